@@ -1,0 +1,3 @@
+from jevtime.cli import main
+
+main()

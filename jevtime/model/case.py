@@ -1,0 +1,13 @@
+"""One item to judge."""
+
+from msgspec import Raw, Struct
+
+NO_COLUMNS = Raw(b"{}")
+
+
+class Case(Struct, frozen=True, omit_defaults=True, gc=False):
+    id: str
+    state: Raw  # JSON, serialised once and spliced into each request
+    labels: tuple[str | None, ...] = ()  # gold, in the order of the questions
+    cluster: str | None = None
+    columns: Raw = NO_COLUMNS  # the rest of its row, for `--by`

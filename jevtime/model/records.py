@@ -1,0 +1,118 @@
+"""What a run stores: its manifest and the records of its log. A change here changes the run format.
+
+Times are nanoseconds since the origin of the record's segment. Fields at their default are not written.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from jevtime.model.question import Answer
+from jevtime.model.scenario import Level, Scenario, Sweep
+
+FORMAT_VERSION = 1
+OUTCOMES = ("compliant", "invalid", "error", "failed", "cancelled")
+SIMULATED = "simulated-"  # how the simulator's model names begin
+
+SpanKind = Literal["startup", "warmup", "turn", "repeat", "cooldown", "shutdown"]
+
+
+class Reading(Struct, omit_defaults=True, gc=False):
+    """What a dialect makes of one complete response."""
+
+    outcome: str
+    reason: str = ""
+    answers: tuple[Answer, ...] = ()  # in the order of the questions
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost: float | None = None
+    model: str = ""
+    request_id: str = ""
+    server_ms: float | None = None
+    server_source: str = ""
+    first_token_ns: int | None = None  # from the attempt's start
+    first_answer_ns: int | None = None
+    token_slack_ns: int | None = None
+    input_cut: bool = False
+
+
+class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
+    arm: str
+    start_ns: int | None = None
+    interval_ns: int | None = None  # of a failed attempt: the time spent
+    case: int = -1  # line of cases.jsonl, from 0
+    decision: int = -1  # numbered within arm, level and pass
+    phase: str = "scored"  # or startup, warmup, probe
+    level: int = 0
+    pass_number: int = 0
+    step: int = 0  # the second order, or a cascade's fallback
+    try_number: int = 0
+    judge: str = ""  # the arm that a cascade called
+    last: bool = True  # its outcome is the decision's
+    folded: bool = False  # it led on to another step, whose latency includes it
+    earlier_ns: int = 0  # the intervals of the decision's earlier steps
+    verdict: tuple[Answer, ...] = ()  # the decision's answers, where they merge two orders
+    flipped: bool = False
+    marker: str = ""
+    cached: bool = False
+    scheduled_ns: int | None = None
+    began_ns: int | None = None  # the decision's first start, if it is not this attempt's
+    status: int = 200
+    slack_ns: int | None = None  # set when the interval is only an upper bound
+    kernel_stamp: bool = True
+    dns_ns: int | None = None  # these three are set when the attempt had to connect
+    connect_ns: int | None = None
+    tls_ns: int | None = None
+    download_ns: int = 0
+    rtt_ns: int | None = None
+    reply: str | None = None
+
+
+class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):
+    """Written when it begins and again when it ends, so that a kill leaves its beginning."""
+
+    kind: SpanKind
+    arm: str
+    start_ns: int
+    end_ns: int | None = None
+    level: int = 0
+    load: Level | None = None
+    window_end_ns: int | None = None  # when sending ended, if that is not end_ns
+    cpu_ns: int = 0
+    max_lag_ns: int = 0
+    queued: int = 0  # requests that waited for a slot under max_in_flight
+
+
+class Event(Struct, frozen=True, omit_defaults=True, tag_field="record", tag="event"):
+    code: Literal["level_done", "finished", "arm_stopped", "worker_lost", "busy_machine"]
+    arm: str = ""
+    level: int = 0
+    message: str = ""
+
+
+class Segment(Struct, frozen=True, tag_field="record", tag="segment"):
+    """A segment's first record. Segments of one sitting on one host share a clock."""
+
+    sitting: int  # 0, then one more for each resume
+    host: str
+    started: str
+    stamps: Literal["kernel", "read"] | None  # None where the segment timed nothing
+    proxies: dict[str, str] = {}
+
+
+Record = Attempt | Span | Event | Segment
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT_VERSION
+    created: str
+    scenario: Scenario
+    arms: list[str]
+    cases_sha256: str
+    order: Literal["interleaved", "block"] | None = None
+    sweep: Sweep | None = None
+    imported: bool = False
+    stamp_source: Literal["kernel", "read"] | None = None
+    machine: dict[str, Any] = {}
+    versions: dict[str, str] = {}
