@@ -1,0 +1,1 @@
+"""Send bytes, return bytes and stamps. Knows nothing about judges."""

@@ -1,0 +1,28 @@
+"""The result of one HTTP exchange."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+MAX_RESPONSE_BYTES = 16 * 2**20  # after decompression
+
+
+class Exchange(Struct, gc=False):
+    start_ns: int
+    chunks: list[tuple[int, int | None, bytes]]  # time since the start, slack, body bytes
+    headers: Mapping[str, str] = {}
+    status: int = 0
+    stop_ns: int = 0
+    first_byte_ns: int = 0
+    slack_ns: int | None = None
+    kernel_stamp: bool = True
+    rtt_ns: int | None = None
+    dns_ns: int | None = None
+    connect_ns: int | None = None
+    tls_ns: int | None = None
+    failure: str = ""  # why there is no complete response
+    detail: str = ""
+
+    @property
+    def body(self) -> bytes:
+        return b"".join([chunk[2] for chunk in self.chunks])

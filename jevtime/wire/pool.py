@@ -1,0 +1,81 @@
+"""The connections to one URL. Nothing here retries or follows a redirect."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from yarl import URL
+
+from jevtime.wire.channel import Channel, ConnectFailure, Dialer
+from jevtime.wire.clock import WallOffset, now_ns
+from jevtime.wire.exchange import Exchange
+from jevtime.wire.route import find_proxy, request_head, trust
+
+_OPENERS = 8  # more at once overflow the listen queue of small servers
+
+
+class Pool:
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        wall: WallOffset | None,
+        timeout_s: float,
+        *,
+        proxy: str | None = None,
+        ca_file: str | None = None,
+        reuse: bool = True,
+        method: str = "POST",
+    ) -> None:
+        address = URL(url)
+        self.proxy = find_proxy(address, proxy)
+        self._head = request_head(address, headers, self.proxy, method)
+        tls = trust(ca_file) if address.scheme == "https" else None
+        self._dialer = Dialer(address, self.proxy, tls, wall, cache_dns=reuse)
+        self._timeout_ns = round(timeout_s * 1e9)
+        self._reuse = reuse
+        self._idle: list[Channel] = []
+
+    async def open(self, count: int) -> None:
+        """Have `count` connections ready. A failure is left for the request that meets it to record."""
+        self._idle = [channel for channel in self._idle if channel.open]
+        while len(self._idle) > count:
+            self._idle.pop(0).close()
+        missing = iter(range(count - len(self._idle) if self._reuse else 0))
+
+        async def opener() -> None:
+            with suppress(ConnectFailure):
+                for _ in missing:
+                    self._idle.insert(0, await self._dialer.dial(self._timeout_ns))
+
+        await asyncio.gather(*(opener() for _ in range(min(_OPENERS, count - len(self._idle)))))
+
+    async def exchange(self, body: bytes, new_connection: bool = False) -> Exchange:
+        request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
+        exchange, idle = Exchange(0, []), self._idle
+        while idle and not new_connection:
+            channel = idle.pop()
+            if channel.open:
+                break
+        else:
+            exchange.start_ns = now_ns()
+            try:
+                channel = await self._dialer.dial(self._timeout_ns)
+            except ConnectFailure as failure:
+                exchange.stop_ns = now_ns()
+                exchange.failure, exchange.detail = failure.args
+                return exchange
+        try:
+            await channel.send(request, exchange, self._timeout_ns)
+        except asyncio.CancelledError:
+            channel.close()
+            raise
+        if self._reuse and channel.open:
+            self._idle.append(channel)
+        else:
+            channel.close()
+        return exchange
+
+    async def close(self) -> None:
+        await self.open(0)
+        await self._dialer.close()
