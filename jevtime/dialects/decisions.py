@@ -1,0 +1,50 @@
+"""OpenAI Decisions: System One's ideas, with lists in place of maps."""
+
+from typing import Any
+
+from jevtime.dialects.answers import Invalid
+from jevtime.dialects.dialect import Dialect, refuse_error
+from jevtime.dialects.metadata import read_usage
+from jevtime.dialects.template import STATE, BodyTemplate, Text, plain_text, with_extras
+from jevtime.model.question import Question
+from jevtime.model.records import Reading
+from jevtime.model.scenario import Arm
+
+
+def _asked(name: str, question: Question) -> dict[str, Any]:
+    asked: dict[str, Any] = {"type": question.type, "name": name}
+    asked["instructions"] = plain_text(question.instructions or name)
+    meanings = dict(zip(question.options, question.descriptions, strict=True))
+    if question.type == "noul":
+        asked["type"] = "predicate"
+        for option, meaning in meanings.items():
+            asked["instructions"] += f"\n{option}: {plain_text(meaning)}" if meaning else ""
+    elif question.type == "choice":
+        asked["choices"] = [
+            {"value": option, **({"description": plain_text(meaning)} if meaning else {})}
+            for option, meaning in meanings.items()
+        ]
+    else:
+        asked["levels"] = [{"label": plain_text(meaning)} for meaning in meanings.values()]
+    return asked
+
+
+class Decisions(Dialect):
+    def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
+        super().__init__(arm, questions)
+        body = {"model": arm.model, "input": Text(STATE), "questions": [_asked(*item) for item in questions.items()]}
+        self.template = BodyTemplate(with_extras(body, arm.body))
+
+    def read_document(self, document: Any, reading: Reading) -> None:
+        read_usage(document, reading)
+        refuse_error(document)
+        # Answers come in the order of the questions, and their names may be null.
+        named = {item.get("name") or name: item for name, item in zip(self.rules, document["answers"], strict=False)}
+        found = []
+        for name, rules in self.rules.items():
+            listed = named[name].get("probabilities")
+            given = None if listed is None else {entry["value"]: entry["probability"] for entry in listed}
+            if given is not None and len(given) != len(listed):
+                raise Invalid("probabilities")
+            found.append(rules.typed(named[name], "predicate", "probability", given))
+        reading.answers = tuple(found)

@@ -1,0 +1,63 @@
+"""What every dialect shares. Any bytes give an outcome: lenient about packaging, strict about meaning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import orjson
+
+from jevtime.dialects.answers import AnswerRules, Invalid
+from jevtime.dialects.metadata import read_headers
+from jevtime.dialects.template import BodyTemplate
+from jevtime.model.question import Question
+from jevtime.model.records import Reading
+from jevtime.model.scenario import Arm
+
+Chunks = Sequence[tuple[int, int | None, bytes]]  # nanoseconds since the start, slack, bytes
+
+
+class Dialect(ABC):
+    headers: ClassVar[dict[str, str]] = {}
+    key_header: ClassVar[str] = "Authorization"
+    template: BodyTemplate
+
+    def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
+        self.arm = arm
+        self.rules = {name: AnswerRules(question) for name, question in questions.items()}
+
+    def request(self, state: bytes, marker: str = "") -> bytes:
+        return self.template.fill(state, marker)
+
+    def read(self, status: int, headers: Mapping[str, str], chunks: Chunks) -> Reading:
+        reading = Reading("compliant")
+        read_headers(headers, reading)
+        if not 200 <= status < 300:
+            reading.outcome, reading.reason = "error", f"http_{status}"
+            return reading
+        try:
+            self.read_chunks(chunks, reading)
+        except Invalid as invalid:
+            reading.outcome, reading.reason = "invalid", invalid.args[0]
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
+            reading.outcome, reading.reason = "invalid", "schema"  # JSON, but not of this dialect's shape
+        return reading
+
+    def read_chunks(self, chunks: Chunks, reading: Reading) -> None:
+        body = chunks[0][2] if len(chunks) == 1 else b"".join([chunk[2] for chunk in chunks])
+        self.read_document(parse_json(body), reading)
+
+    @abstractmethod
+    def read_document(self, document: Any, reading: Reading) -> None:
+        """Fill in usage first, since an invalid reply costs money too; then the answers, or raise Invalid."""
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError:
+        raise Invalid("malformed" if body.strip() else "empty") from None
+
+
+def refuse_error(document: dict[str, Any]) -> None:
+    if document.get("error") or document.get("errors"):
+        raise Invalid("error_body")
