@@ -1,5 +1,7 @@
 """Pairs judged in both orders. A pairwise question's first two options mean `answer_a` and `answer_b`."""
 
+from collections.abc import Iterable
+
 from jevtime.model.question import Answer, Question, from_probabilities
 
 PAIR_FIELDS = ("answer_a", "answer_b")
@@ -24,8 +26,20 @@ def merge(question: Question, original: Answer, aligned: Answer) -> Answer:
     return Answer(label, mean)
 
 
+def verdicts(
+    questions: Iterable[Question], answers: tuple[Answer, ...], original: tuple[Answer, ...]
+) -> tuple[Answer, ...]:
+    """A decision's answers, from its last attempt. Questions asked in one order keep their first answer."""
+    if not original:
+        return answers
+    return tuple(
+        merge(question, first, second) if question.both_orders else first
+        for question, first, second in zip(questions, original, answers, strict=True)
+    )
+
+
 def _shares(answer: Answer, options: tuple[str, ...]) -> tuple[float, ...]:
     if answer.probabilities:
-        return answer.probabilities
+        return answer.probabilities + (0.0,) * (len(options) - len(answer.probabilities))
     own = 1.0 if answer.confidence is None else max(answer.confidence, 1 / len(options) + 1e-6)
     return tuple(own if option == answer.label else (1 - own) / (len(options) - 1) for option in options)

@@ -1,9 +1,11 @@
 """Dotted paths into JSON values, as in `meta.source` or `choices.0.text`."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name without what people vary freely: letter case, padding, and spaces or hyphens for underscores."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())

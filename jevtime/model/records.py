@@ -52,8 +52,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     last: bool = True  # its outcome is the decision's
     folded: bool = False  # it led on to another step, whose latency includes it
     earlier_ns: int = 0  # the intervals of the decision's earlier steps
-    verdict: tuple[Answer, ...] = ()  # the decision's answers, where they merge two orders
-    flipped: bool = False
+    original: tuple[Answer, ...] = ()  # on a swapped pair: the first order's answers, to which `answers` are aligned
     marker: str = ""
     cached: bool = False
     scheduled_ns: int | None = None
@@ -82,6 +81,7 @@ class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):
     cpu_ns: int = 0
     max_lag_ns: int = 0
     queued: int = 0  # requests that waited for a slot under max_in_flight
+    cut: bool = False  # set on reading: a kill left it without an end
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag_field="record", tag="event"):

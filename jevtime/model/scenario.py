@@ -8,6 +8,7 @@ from jevtime.model.question import Question
 
 MAX_IN_FLIGHT = 10_000
 MAX_RATE = 200_000
+GENERATIVE = ("chat", "responses", "messages")
 _WEEK_S = 7 * 24 * 3600
 
 Seconds = Annotated[float, Meta(gt=0, le=_WEEK_S)]
@@ -39,7 +40,7 @@ class CaseSource(Section, frozen=True):
 class Load(Section, frozen=True):
     concurrency: InFlight = 1
     rate: Rate | None = None
-    arrivals: Literal["constant", "poisson"] = "constant"
+    arrivals: Literal["constant", "poisson"] | None = None  # constant, but Poisson in a search
     max_in_flight: InFlight = 1024
     duration: Seconds | None = None
     warmup: Annotated[int, Meta(ge=0, le=10_000)] = 3

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from base64 import b64encode
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -30,7 +31,7 @@ def _named(pairs: Iterable[tuple[str, Any]]) -> Iterator[str]:
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 
-def find_secrets(arms: Iterable[Arm], environment: Mapping[str, str]) -> list[str]:
+def find_secrets(arms: Collection[Arm], environment: Mapping[str, str]) -> list[str]:
     """Keys from the environment, and whatever was typed into a scenario under a key's name."""
     found: list[str] = []
     for arm in arms:
@@ -39,8 +40,10 @@ def find_secrets(arms: Iterable[Arm], environment: Mapping[str, str]) -> list[st
         query = urlsplit(arm.url).query
         found += _named([*arm.headers.items(), *arm.body.items(), *pairwise(words), *parse_qsl(query)])
         found += _named((name, value) for name, _, value in (pair.partition("=") for pair in query.split("&")))
-        if password := re.search(r":([^:/]*)@", arm.proxy or ""):
-            found += [password[1], unquote(password[1])]
+    proxies = [value for name, value in environment.items() if name.lower().endswith("_proxy")]
+    for proxy in (*proxies, *(arm.proxy or "" for arm in arms)):
+        if login := re.search(r"([^:/]*):([^:/]*)@", proxy):
+            found += [login[2], unquote(login[2]), b64encode(unquote(login[0][:-1]).encode()).decode()]
     return found
 
 

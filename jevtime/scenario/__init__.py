@@ -1,0 +1,1 @@
+"""Scenario and case files into typed, checked values."""

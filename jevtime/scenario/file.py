@@ -1,0 +1,100 @@
+"""A scenario file into a Scenario. Errors name the key, and the nearest known one."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import orjson
+from msgspec import Struct
+
+from jevtime.model.errors import InputError, hint
+from jevtime.model.question import Question, label_text
+from jevtime.model.scenario import AnswerPaths, Arm, CaseSource, Load, Price, Scenario
+from jevtime.model.units import parse_seconds
+from jevtime.scenario import builtin
+from jevtime.scenario.presets import complete_arm
+from jevtime.scenario.rules import check_scenario
+from jevtime.scenario.text import open_text
+
+MAX_SCENARIO_BYTES = 2**20
+_DURATIONS = ("duration", "timeout", "cooldown", "start_timeout")
+_SECTIONS: dict[str, type[Struct]] = {"cases": CaseSource, "load": Load, "price": Price}
+_NAMED_SECTIONS: dict[str, type[Struct]] = {"arms": Arm, "questions": Question, "answers": AnswerPaths}
+
+
+def read_scenario(path: Path) -> dict[str, Any]:
+    with open_text(path, MAX_SCENARIO_BYTES) as text:
+        source = text.read()
+    try:
+        table = tomllib.loads(source)
+        orjson.dumps(table)  # what cannot be JSON could be neither sent nor stored
+    except tomllib.TOMLDecodeError as error:
+        advice = ""
+        if re.search("[“”‘’\xa0]", source):
+            advice = "; it holds typographic quotes or no-break spaces, and TOML needs plain ones"
+        elif re.search("backslash|hex value|Unescaped", str(error)):
+            advice = "; put text with backslashes, such as a Windows path, in 'single quotes'"
+        raise InputError(f"{path}: not valid TOML: {error}{advice}") from None
+    except (RecursionError, TypeError, ValueError):
+        raise InputError(f"{path}: nested too deeply, or holds a number that is too large") from None
+    return table
+
+
+def build_scenario(table: dict[str, Any]) -> Scenario:
+    table = {"arms": {}, **table}
+    if "questions" not in table and isinstance(cases := table.get("cases", {}), dict) and "file" not in cases:
+        table |= {"questions": msgspec.to_builtins(builtin.QUESTIONS), "cases": {"id": "id", **cases}}
+    scenario: Scenario = convert(table, Scenario, "")
+    arms = {name: complete_arm(arm) for name, arm in scenario.arms.items()}
+    questions = {name: _tidy(question) for name, question in scenario.questions.items()}
+    scenario = msgspec.structs.replace(scenario, arms=arms, questions=questions)
+    check_scenario(scenario)
+    return scenario
+
+
+def convert(table: Any, kind: type[Struct], where: str) -> Any:
+    if kind is AnswerPaths and isinstance(table, str):
+        table = {"label": table}
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table, as in [{where}]")
+    fields = {}
+    for key, value in table.items():
+        inner = f"{where}.{key}".lstrip(".")
+        if key not in kind.__struct_fields__:
+            advice = hint(key, kind.__struct_fields__)
+            if kind is Arm and key.lower() in ("key", "api_key"):
+                advice = "put the key in an environment variable, and its name in key_env"
+            elif kind is Arm and advice.startswith("known"):
+                advice = f"request fields go in the arm's `body`; {advice}"
+            raise InputError(f"unknown key {inner}; {advice}")
+        if key in _SECTIONS:
+            value = convert(value, _SECTIONS[key], inner)
+        elif key in _NAMED_SECTIONS:
+            if not isinstance(value, dict):
+                raise InputError(f"{inner} must be named tables, as in [{inner}.name]")
+            value = {name: convert(item, _NAMED_SECTIONS[key], f"{inner}.{name}") for name, item in value.items()}
+        elif key in _DURATIONS and isinstance(value, str):
+            try:
+                value = parse_seconds(value)
+            except InputError as error:
+                raise InputError(f"{inner}: {error}") from None
+        fields[key] = value
+    try:
+        return msgspec.convert(fields, kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at ")
+        key = path.strip("`$.")
+        if "enum" in problem and key in kind.__struct_fields__:
+            problem += "; " + hint(str(fields[key]), re.findall(r"'(\w+)'", str(kind.__annotations__[key])))
+        raise InputError(f"{'.'.join(filter(None, (where, key)))}: {problem}") from None
+
+
+def _tidy(question: Question) -> Question:
+    criteria = question.criteria
+    if isinstance(criteria, list):
+        criteria = [item if isinstance(item, dict | list) else label_text(item) for item in criteria]
+    elif criteria and question.type == "noul":
+        criteria = {{"yes": "true", "no": "false"}.get(key.lower(), key.lower()): text for key, text in criteria.items()}
+    return msgspec.structs.replace(question, criteria=criteria)

@@ -1,0 +1,116 @@
+"""What a scenario's types cannot say: which keys go together."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from jevtime.model.errors import InputError, hint
+from jevtime.model.question import Labels, Question
+from jevtime.model.scenario import GENERATIVE, Arm, CaseSource, Scenario
+
+_ONLY_FOR = {
+    **dict.fromkeys(("max_tokens", "max_tokens_field", "stream", "system", "prompt"), GENERATIVE),
+    **dict.fromkeys(("schema", "output", "pattern", "probabilities"), GENERATIVE),
+    **dict.fromkeys(("answers", "usage"), ("http",)),
+    **dict.fromkeys(("first", "fallback", "threshold"), ("cascade",)),
+    "wrap": ("systemone",),
+}
+
+
+def check_scenario(scenario: Scenario) -> None:
+    for problem in _problems(scenario):
+        raise InputError(problem)
+
+
+def _problems(scenario: Scenario) -> Iterator[str]:
+    if not scenario.arms:
+        yield "no arms: add a table such as [arms.local] with a url"
+    if not scenario.questions:
+        yield "no questions: add a table such as [questions.verdict] with a type"
+    yield from (f"cases: {problem}" for problem in _source_problems(scenario.cases))
+    for name, question in scenario.questions.items():
+        yield from (f"questions.{name}: {problem}" for problem in _question_problems(question, scenario.cases))
+    for name, arm in scenario.arms.items():
+        if not name.strip() or not name.isprintable():
+            yield f"arms: {name!r} is not a usable name"
+        yield from (f"arms.{name}: {problem}" for problem in _arm_problems(arm, scenario))
+    if scenario.load.rate and scenario.load.concurrency > 1:
+        yield "load: give concurrency or rate, not both; max_in_flight caps an open loop"
+
+
+def _source_problems(source: CaseSource) -> Iterator[str]:
+    if bool(source.chosen) != bool(source.rejected):
+        yield "chosen and rejected go together"
+    if sum(map(bool, (source.pair, source.chosen, source.each))) > 1:
+        yield "give only one of pair, chosen with rejected, and each"
+    if source.state in ("", []) and not (source.pair or source.chosen or source.each):
+        yield "state names no column"
+
+
+def _question_problems(question: Question, source: CaseSource) -> Iterator[str]:
+    criteria, options = question.criteria, question.options
+    if question.type == "noul":
+        if criteria is not None and not (isinstance(criteria, dict) and criteria.keys() <= {"true", "false"}):
+            yield 'the criteria of a noul are { true = "...", false = "..." }'
+        if not (criteria or question.instructions):
+            yield "a noul needs instructions or criteria"
+    elif question.type == "score" and not isinstance(criteria, list):
+        yield 'the criteria of a score are a list of levels, lowest first, as in ["poor", "fair", "good"]'
+    elif not 2 <= len(options) <= 255:
+        yield "criteria must list from 2 to 255 options"
+    if len({option.strip().casefold() for option in options}) < len(options):
+        yield "two options are the same but for letter case"
+    for target in question.label_map.values():
+        if Labels(question).find(target) is None:
+            yield f"label_map leads to {target!r}, which is not an option; {hint(str(target), options)}"
+    if question.both_orders and (question.type != "choice" or not (source.pair or source.chosen)):
+        yield "both_orders needs a choice question, and `pair` or `chosen` and `rejected` under [cases]"
+    if question.label and question.label in ([source.state] if isinstance(source.state, str) else source.state or []):
+        yield f"the gold column {question.label!r} is also in the state, so the judge would see the answer"
+
+
+def _arm_problems(arm: Arm, scenario: Scenario) -> Iterator[str]:
+    plain = Arm()
+    given = [key for key in arm.__struct_fields__ if getattr(arm, key) != getattr(plain, key)]
+    if arm.dialect == "cascade":
+        yield from _cascade_problems(arm, given, scenario)
+        return
+    try:
+        url = urlsplit(arm.url)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not re.search(r"\s", arm.url)
+    except ValueError:
+        usable = False
+    if not usable:
+        yield "url must be like http://127.0.0.1:8008/v1/systemone, or name a preset"
+    elif "@" in url.netloc:
+        yield "url holds a user name or password; use key_env, or headers with ${VARIABLE}"
+    if not arm.dialect:
+        yield "the url's path does not tell the dialect; set dialect"
+    for key in given:
+        if arm.dialect not in _ONLY_FOR.get(key, (arm.dialect,)):
+            yield f"{key} is for the dialect {' or '.join(_ONLY_FOR[key])}, not {arm.dialect!r}"
+    if arm.key_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", arm.key_env):
+        yield "key_env is the name of an environment variable, not the key itself"
+    if arm.probabilities == "logprobs" and arm.dialect != "chat":
+        yield "logprobs are read in the chat dialect only"
+    if arm.max_cost is not None and arm.price is None:
+        yield "max_cost needs a price"
+    for name in arm.answers.keys() - scenario.questions.keys():
+        yield f"answers.{name} is not a question; {hint(name, scenario.questions)}"
+
+
+def _cascade_problems(arm: Arm, given: list[str], scenario: Scenario) -> Iterator[str]:
+    if arm.first is None or arm.fallback is None or arm.threshold is None:
+        yield "a cascade needs first, fallback and threshold"
+        return
+    for key in set(given) - {"dialect", "first", "fallback", "threshold"}:
+        yield f"{key} belongs on the arms that the cascade calls"
+    judges = [name for name, other in scenario.arms.items() if other.dialect != "cascade"]
+    for name in (arm.first, arm.fallback):
+        if name not in judges:
+            yield f"{name!r} is not an arm that a cascade can call; {hint(name, judges)}"
+    if arm.first == arm.fallback:
+        yield "first and fallback are the same arm"
+    first = scenario.arms[arm.first]
+    if first.dialect in GENERATIVE and not first.probabilities:
+        yield f'{arm.first!r} gives no confidence; set its probabilities to "logprobs" or "stated"'
