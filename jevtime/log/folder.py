@@ -1,0 +1,97 @@
+"""The run folder: its manifest, its copy of the cases, and the lock that keeps two writers apart."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from jevtime.model.case import Case
+from jevtime.model.errors import InputError
+from jevtime.model.records import FORMAT_VERSION, Manifest
+
+MANIFEST, CASES, LOG, SUMMARY, LOCK = "manifest.json", "cases.jsonl", "log", "summary.json", ".lock"
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def new_folder(label: str) -> Path:
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
+    for number in count(1):
+        folder = Path("results", stem if number == 1 else f"{stem}-{number}")
+        folder.parent.mkdir(exist_ok=True)
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Holds a run's folder, or an empty one, for writing."""
+    from filelock import FileLock, Timeout
+
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; a run needs a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {entry.name for entry in folder.iterdir()}
+    if names and not names & {MANIFEST, LOCK}:
+        raise InputError(f"{folder} holds other files; a run needs a new or empty folder")
+    try:
+        lock = FileLock(folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another jevtime is writing to {folder}") from None
+    with lock:
+        yield
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """All of it or none of it, also on a full disk."""
+    part = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        part.write_bytes(content)
+        part.replace(path)
+    except OSError as error:
+        part.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def encode_cases(cases: Sequence[Case]) -> tuple[bytes, str]:
+    """The run's copy of the cases, and its hash."""
+    content = msgspec.json.Encoder().encode_lines(cases)
+    return content, hashlib.sha256(content).hexdigest()
+
+
+def write_run(folder: Path, manifest: Manifest, cases: bytes) -> None:
+    """The manifest goes last: a folder without one holds no measurement."""
+    (folder / LOG).mkdir(exist_ok=True)
+    replace_file(folder / CASES, cases)
+    replace_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} is not a run: it has no {MANIFEST}")
+    try:
+        fields = msgspec.json.decode(path.read_bytes(), type=dict)
+        if fields.get("format") != FORMAT_VERSION:
+            raise InputError(f"{folder} has run format {fields.get('format')}; this jevtime reads {FORMAT_VERSION}")
+        return msgspec.convert(fields, Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def read_cases(folder: Path) -> list[Case]:
+    try:
+        return msgspec.json.Decoder(Case).decode_lines((folder / CASES).read_bytes())
+    except msgspec.DecodeError as error:
+        raise InputError(f"{folder / CASES} is damaged: {error}") from None
