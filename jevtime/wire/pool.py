@@ -36,12 +36,16 @@ class Pool:
         self._reuse = reuse
         self._idle: list[Channel] = []
 
-    async def open(self, count: int) -> None:
-        """Have `count` connections ready. A failure is left for the request that meets it to record."""
+    def trim(self, count: int) -> int:
+        """Keeps at most `count` idle connections, and says how many it lacks."""
         self._idle = [channel for channel in self._idle if channel.open]
         while len(self._idle) > count:
             self._idle.pop(0).close()
-        missing = iter(range(count - len(self._idle) if self._reuse else 0))
+        return count - len(self._idle) if self._reuse else 0
+
+    async def open(self, count: int) -> None:
+        """Have `count` connections ready. A failure is left for the request that meets it to record."""
+        missing = iter(range(self.trim(count)))
 
         async def opener() -> None:
             with suppress(ConnectFailure):
@@ -77,5 +81,5 @@ class Pool:
         return exchange
 
     async def close(self) -> None:
-        await self.open(0)
+        self.trim(0)
         await self._dialer.close()

@@ -1,0 +1,112 @@
+"""What a run will do, worked out before anything is sent."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from jevtime.dialects import dialect_of
+from jevtime.model.case import Case
+from jevtime.model.errors import InputError
+from jevtime.model.scenario import GENERATIVE, Arm, Level, Load, Scenario, Sweep
+from jevtime.model.secrets import MASK
+from jevtime.runner.keys import headers_of, masker_of
+from jevtime.runner.servers import address_of, starters
+
+_BYTES_PER_TOKEN = 4
+_OVERHEAD_TOKENS = 270  # what hosted Jev adds to each request
+
+
+class Plan(Struct, frozen=True):
+    scenario: Scenario
+    arms: list[str]
+    cases: list[Case]
+    folder: Path  # the scenario's paths are relative to it
+    sweep: Sweep | None = None
+
+    @property
+    def level(self) -> Level:
+        load = self.scenario.load
+        return Level(rate=load.rate) if load.rate else Level(concurrency=load.concurrency)
+
+    @property
+    def order(self) -> Literal["interleaved", "block"]:
+        if self.sweep or len(self.arms) == 1:
+            return "block"
+        serial = self.level.concurrency == 1 and len(starters(self.scenario, self.arms)) <= 1
+        return self.scenario.load.order or ("interleaved" if serial else "block")
+
+
+class Forecast(Struct, frozen=True):
+    arm: str
+    requests: int | None  # None where it depends on how fast the judge is
+    cost: float | None
+    cost_per_1000: float | None
+    first_request: str
+
+
+def decisions_at(level: Level, load: Load, cases: int) -> int | None:
+    if load.duration is None:
+        return cases
+    return None if level.rate is None else max(1, math.ceil(level.rate * load.duration - 1e-9))
+
+
+def estimate_cost(arm: Arm, body: bytes) -> float | None:
+    """On the high side: a generative arm is taken to use all its tokens."""
+    generative = arm.dialect in GENERATIVE
+    tokens = len(body) // _BYTES_PER_TOKEN + (_OVERHEAD_TOKENS if arm.dialect == "systemone" else 0)
+    return arm.price and arm.price.of(tokens, arm.max_tokens if generative else 50, None)
+
+
+def check_plan(plan: Plan) -> None:
+    """Builds what the workers will build, so that its faults are found now."""
+    scenario = plan.scenario
+    rates = [level.rate for level in (plan.sweep.levels if plan.sweep else [plan.level]) if level.rate]
+    for name in scenario.judges(plan.arms):
+        arm = scenario.arms[name]
+        try:
+            dialect = dialect_of(arm, scenario.questions)
+            for case in plan.cases if dialect.template.reads_fields else ():
+                try:
+                    dialect.request(bytes(case.state))
+                except InputError as error:
+                    raise InputError(f"case {case.id!r}: {error}") from None
+            if arm.max_rpm and rates and max(rates) * 60 * scenario.orders > arm.max_rpm:
+                raise InputError(f"a rate of {max(rates):g}/s is over its max_rpm of {arm.max_rpm:g}")
+        except InputError as error:
+            raise InputError(f"arms.{name}: {error}") from None
+    for group in [plan.arms] if plan.order == "interleaved" else [[arm] for arm in plan.arms]:
+        addresses = [address_of(scenario.arms[name]) for name in starters(scenario, group)]
+        if len(set(addresses)) < len(addresses):
+            raise InputError("two arms that would run together start different servers on one port")
+
+
+def forecast(plan: Plan, name: str) -> Forecast:
+    """Without retries, and for a cascade as if every case were escalated."""
+    from yarl import URL
+
+    from jevtime.wire.route import request_head
+
+    scenario, load, cases = plan.scenario, plan.scenario.load, len(plan.cases)
+    levels: Sequence[Level] = plan.sweep.levels if plan.sweep else [plan.level]
+    counts = [decisions_at(level, load, cases) for level in levels]
+    judges = [scenario.arms[judge] for judge in scenario.judges_of(name)]
+    calls = None
+    if counts and None not in counts:
+        decisions = sum(count + min(count, cases) * (load.passes - 1) for count in filter(None, counts))
+        calls = decisions * scenario.orders + load.warmup
+    sample = [bytes(case.state) for case in plan.cases[:: max(1, cases // 500)]]
+    dialects = [dialect_of(arm, scenario.questions) for arm in judges]
+    costs = [estimate_cost(dialect.arm, dialect.request(state)) for dialect in dialects for state in sample]
+    each = None if None in costs else sum(filter(None, costs)) / len(sample)
+    body = dialects[0].request(sample[0], "0" * 12 if load.fresh else "")
+    head = request_head(URL(judges[0].url), headers_of(judges[0], dialects[0], lambda _: MASK))
+    return Forecast(
+        name,
+        calls and calls * len(judges),
+        None if each is None or calls is None else each * calls,
+        None if each is None else each * scenario.orders * 1000,
+        masker_of(scenario)(f"{head.decode()}{len(body)}\n\n{body.decode()}".replace("\r\n", "\n")),
+    )
