@@ -1,0 +1,122 @@
+"""Figures from probabilities: calibration, ranking and spread."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from jevtime.model.table import Array
+from jevtime.stats.basics import Interval, mean, ratio, student_95
+
+_FLOOR = 1e-4  # rounded probabilities are often exactly 0
+
+
+class Band(Struct, frozen=True):
+    low: float
+    high: float
+    n: int
+    confidence: float | None
+    accuracy: float | None
+
+
+class Spread(Struct, frozen=True):
+    n: int
+    distinct: int
+    top3_share: float
+    middle_share: float  # from 0.10 to 0.90, ends included
+    gate_mobility: float
+    histogram: list[int]  # 20 equal bins
+
+
+def brier(probabilities: Array, gold: Array) -> float | None:
+    """On the second option for two options; summed over the options otherwise."""
+    errors = (probabilities - (gold[:, None] == np.arange(probabilities.shape[1]))) ** 2
+    return mean(errors[:, 1] if probabilities.shape[1] == 2 else errors.sum(axis=1))
+
+
+def bands(confidence: Array, right: Array, edges: Sequence[float]) -> list[Band]:
+    """Each band includes its lower edge; the last includes both."""
+    places = np.searchsorted(edges[1:-1], confidence + 1e-9)
+    found = []
+    for index in range(len(edges) - 1):
+        inside = places == index
+        found.append(
+            Band(edges[index], edges[index + 1], int(inside.sum()), mean(confidence[inside]), mean(right[inside]))
+        )
+    return found
+
+
+def equal_edges(bins: int) -> list[float]:
+    return [index / bins for index in range(bins + 1)]
+
+
+def calibration_error(binned: Sequence[Band]) -> float | None:
+    gaps = sum(band.n * abs((band.confidence or 0) - (band.accuracy or 0)) for band in binned)
+    return ratio(gaps, sum(band.n for band in binned))
+
+
+def ranked_pairs(scores: Array, positive: Array, clusters: Array) -> tuple[Array, Array]:
+    """For each cluster: its positive-negative pairs that the scores put in order (a tie is half), and all its pairs."""
+    _, cluster = np.unique(clusters, return_inverse=True)
+    _, rank = np.unique(scores, return_inverse=True)
+    cells, cell = np.unique(cluster * (len(scores) + 1) + rank, return_inverse=True)
+    owner, yes, no = cells // (len(scores) + 1), np.bincount(cell, positive), np.bincount(cell, ~positive)
+    negatives = np.bincount(owner, no)
+    below = no.cumsum() - no / 2 - (negatives.cumsum() - negatives)[owner]
+    return np.bincount(owner, yes * below), np.bincount(owner, yes) * negatives
+
+
+def auroc(scores: Array, positive: Array, clusters: Array | None = None) -> float | None:
+    """Pooled; or with `clusters`, within each of them, weighted by pairs."""
+    ordered, pairs = ranked_pairs(scores, positive, np.zeros(len(scores)) if clusters is None else clusters)
+    return ratio(ordered.sum(), pairs.sum())
+
+
+def jackknife(whole: float | None, left_out: Sequence[float | None]) -> tuple[Interval | None, Interval | None]:
+    """From the figure without each cluster in turn: their range, and the 95% interval."""
+    if whole is None or len(left_out) < 3 or None in left_out:
+        return None, None
+    values = np.array(left_out)
+    half = student_95(len(values) - 1) * math.sqrt((len(values) - 1) * values.var())
+    return (float(values.min()), float(values.max())), (whole - half, whole + half)
+
+
+def spread(values: Array) -> Spread | None:
+    if not len(values):
+        return None
+    values = values.round(9)
+    counts, grid = np.unique(values, return_counts=True)[1], np.unique(values.round(2))
+    return Spread(
+        len(values),
+        len(counts),
+        float(np.sort(counts)[-3:].sum() / len(values)),
+        float(((values >= 0.1) & (values <= 0.9)).mean()),
+        int((grid < 1).sum()) / 100,
+        [band.n for band in bands(values, values, equal_edges(20))],
+    )
+
+
+def tempered(probabilities: Array, temperature: float) -> Array:
+    powers = np.maximum(probabilities, _FLOOR) ** (1 / temperature)
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def log_loss(probabilities: Array, gold: Array, temperature: float) -> float:
+    return float(-np.log(tempered(probabilities, temperature)[np.arange(len(gold)), gold]).mean())
+
+
+def fit_temperature(probabilities: Array, gold: Array) -> float:
+    """Between 0.05 and 20. Log loss is convex in 1/T, so bisection on its slope finds the minimum."""
+    logs = np.log(np.maximum(probabilities, _FLOOR))
+    target, low, high = logs[np.arange(len(gold)), gold].sum(), 0.05, 20.0
+    for _ in range(20):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if (tempered(probabilities, middle) * logs).sum() > target else (low, middle)
+    return math.sqrt(low * high)
+
+
+def split_clusters(clusters: Array, share: float, seed: int) -> Array:
+    """True for the rows of a random `share` of the clusters."""
+    names = np.unique(clusters)
+    return np.isin(clusters, np.random.default_rng(seed).permutation(names)[: round(len(names) * share)])
