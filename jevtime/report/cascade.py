@@ -1,0 +1,145 @@
+"""A cascade worked out from two arms' recorded decisions: accept the first when it is sure, else ask the other."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from jevtime.model.errors import InputError
+from jevtime.model.table import Array
+from jevtime.report.requirements import Requirement, parse_requirement
+from jevtime.report.verdicts import FirstDecisions, common
+from jevtime.stats.basics import Interval, finite, mean, quantiles, ratio, wilson
+from jevtime.stats.bootstrap import Resamples
+from jevtime.stats.confidence import auroc, split_clusters
+
+_GOALS = {"loss": "share", "accuracy": "share", "cost": "number", "median": "ms", "p95": "ms", "mean": "ms"}
+_MOST_THRESHOLDS = 2000
+
+
+class Point(Struct, frozen=True):
+    threshold: float | None  # None: nothing is accepted
+    n: int
+    escalated: int
+    accepted_share: float | None
+    correct: int
+    accuracy: float | None
+    accuracy_ci: Interval | None
+    cost_per_1000: float | None
+    median_ms: float | None
+    p95_ms: float | None
+    mean_ms: float | None
+
+
+class Cascade(Struct, frozen=True):
+    first: str
+    fallback: str
+    question: str
+    goal: str
+    confidence_auroc: float | None
+    confidence_auroc_ci: Interval | None
+    ranks_errors: bool | None
+    thresholds: list[Point]  # on all cases
+    selection: Point | None  # the chosen threshold, on the clusters that chose it
+    held_out: Point | None
+    held_out_first: Point
+    held_out_fallback: Point
+
+
+class Replay(Struct, frozen=True):
+    """The cases that both arms decided. Arrays of two rows hold the first arm's values, then the fallback's."""
+
+    clusters: Array
+    labelled: Array
+    certainty: Array  # the first arm's lowest over the questions; -inf where it gave no verdict
+    right: Array
+    valid: Array
+    time_ms: Array
+    cost: Array
+
+    def where(self, chosen: Array) -> "Replay":
+        return Replay(*(getattr(self, name)[..., chosen] for name in self.__struct_fields__))
+
+    def at(self, threshold: float) -> Point:
+        escalated = self.certainty < threshold
+        return self._point(finite(threshold), escalated, np.stack([np.ones_like(escalated), escalated]))
+
+    def alone(self, fallback: bool) -> Point:
+        escalated = np.full(len(self.certainty), fallback)
+        return self._point(None, escalated, np.stack([~escalated, escalated]))
+
+    def _point(self, threshold: float | None, escalated: Array, called: Array) -> Point:
+        correct, graded = int(np.where(escalated, self.right[1], self.right[0]).sum()), int(self.labelled.sum())
+        times = np.where(called, self.time_ms, 0).sum(axis=0)[np.where(escalated, self.valid[1], self.valid[0])]
+        times = times[~np.isnan(times)]
+        median, p95 = quantiles(times, (0.5, 0.95))
+        return Point(
+            *(threshold, len(escalated), int(escalated.sum()), mean(~escalated)),
+            *(correct, ratio(correct, graded), wilson(correct, graded)),
+            cost_per_1000=mean(np.where(called, self.cost, 0).sum(axis=0) * 1000),
+            median_ms=median,
+            p95_ms=p95,
+            mean_ms=mean(times),
+        )
+
+    def thresholds(self, most: int = _MOST_THRESHOLDS) -> list[float]:
+        """Every observed one, thinned evenly past `most`."""
+        observed = np.unique(self.certainty[self.certainty >= 0])
+        return list(observed[np.linspace(0, len(observed) - 1, min(most, len(observed))).round().astype(int)].tolist())
+
+
+def replay(first: FirstDecisions, fallback: FirstDecisions, question: int) -> Replay:
+    one, other = common(first.cases, fallback.cases)
+    marks = first.marks[question].where(one), fallback.marks[question].where(other)
+    certainty = np.min([np.nan_to_num(each.certainty[one]) for each in first.marks], axis=0)
+    return Replay(
+        marks[0].clusters,
+        marks[0].gold >= 0,
+        np.where(marks[0].said >= 0, certainty, -math.inf),
+        np.stack([each.right for each in marks]),
+        np.stack([each.said >= 0 for each in marks]),
+        np.stack([first.time_ns()[one], fallback.time_ns()[other]]) / 1e6,
+        np.stack([first.cost()[one], fallback.cost()[other]]),
+    )
+
+
+def plan_cascade(
+    cases: Replay, first: str, fallback: str, question: str, goal: str, share: float, seed: int
+) -> Cascade:
+    wanted = parse_requirement(goal, kinds=_GOALS)
+    if wanted.relative or wanted.comparison.startswith(">") != (wanted.figure == "accuracy"):
+        raise InputError(f"{goal!r}: a goal is a least accuracy, or a most loss, cost, median, p95 or mean")
+    if not cases.labelled.any():
+        raise InputError(f"{first} and {fallback} share no case with a gold label for {question!r}")
+    if not (cases.certainty > 0).any():
+        raise InputError(f"{first} gave no probabilities or confidence, so there is nothing to set a threshold on")
+    sure = cases.where(cases.labelled & cases.valid[0])
+    resamples = Resamples(sure.clusters)
+    ranking = auroc(sure.certainty, sure.right[0])
+    interval = resamples.interval(resamples.auroc(sure.certainty, sure.right[0], sure.clusters))
+    selected = split_clusters(cases.clusters, share, seed)
+    chosen, rest = _choose(cases.where(selected), wanted), cases.where(~selected)
+    return Cascade(
+        *(first, fallback, question, goal, ranking, interval),
+        ranks_errors=None if ranking is None else interval[0] > 0.5 if interval else ranking > 0.6,
+        thresholds=[cases.at(threshold) for threshold in cases.thresholds()],
+        selection=chosen,
+        held_out=chosen and rest.at(chosen.threshold or 0),
+        held_out_first=rest.alone(fallback=False),
+        held_out_fallback=rest.alone(fallback=True),
+    )
+
+
+def _choose(cases: Replay, goal: Requirement) -> Point | None:
+    """For a goal on accuracy, the point that escalates least; for one on cost or time, the most accurate."""
+    best = cases.alone(fallback=True).accuracy
+
+    def figure(point: Point) -> float | None:
+        loss = None if best is None else best - (point.accuracy or 0)
+        named = {"loss": loss, "accuracy": point.accuracy, "cost": point.cost_per_1000}
+        return named.get(goal.figure, getattr(point, f"{goal.figure}_ms", None))
+
+    meeting = [point for point in map(cases.at, cases.thresholds()) if goal.holds(figure(point))]
+    if goal.kind == "share":
+        return min(meeting, key=lambda point: point.escalated, default=None)
+    return max(meeting, key=lambda point: (point.correct, -point.escalated), default=None)

@@ -1,0 +1,39 @@
+"""One renderer for each format. They are imported when asked for, since some bring heavy libraries."""
+
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+
+from msgspec import Struct
+
+from jevtime.model.errors import InputError, hint
+from jevtime.model.records import Attempt
+from jevtime.model.table import RunData
+from jevtime.report.summary import Summary
+
+FORMATS = {
+    "table": "terminal",
+    "json": "json",
+    "csv": "csv",
+    "md": "markdown",
+    "html": "html",
+    "hdr": "hdr",
+    "svg": "svg",
+}
+
+
+class View(Struct, frozen=True):
+    summary: Summary
+    run: RunData
+    attempts: Callable[[], Iterator[Attempt]]
+    quality: bool = False
+    detail: bool = False
+    aggregate_only: bool = False
+    chart: str | None = None
+    colour: bool = False
+
+
+def renderer(name: str) -> Callable[[View], Iterable[str]]:
+    if name not in FORMATS:
+        raise InputError(f"unknown format {name!r}; {hint(name, FORMATS)}")
+    render: Callable[[View], Iterable[str]] = import_module(f"{__name__}.{FORMATS[name]}").render
+    return render

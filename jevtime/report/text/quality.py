@@ -1,0 +1,164 @@
+"""The quality report."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from jevtime.report import words
+from jevtime.report.pairs import Pair
+from jevtime.report.quality import Quality
+from jevtime.report.summary import GroupFigures, Summary
+from jevtime.report.text.blocks import Block, section
+from jevtime.report.words import between, number, share
+
+Columns = dict[str, Callable[[Any], str]]
+_MOST_OPTIONS_SHOWN = 8
+_RANKED = {"confidence": "right vs wrong", "label": "p(yes) vs label"}
+
+_TABLES: dict[str, tuple[Callable[[Quality], Any], Columns]] = {
+    "accuracy over assigned cases": (
+        lambda found: found.n and found,
+        {
+            "correct": lambda found: f"{found.correct:,}/{found.n:,}",
+            "accuracy": lambda found: share(found.accuracy),
+            "Wilson 95%": lambda found: between(found.accuracy_ci, share),
+            "valid only": lambda found: share(found.valid_only_accuracy),
+            "balanced": lambda found: share(found.balanced_accuracy),
+            "constant": lambda found: share(found.baseline_accuracy),
+        },
+    ),
+    "against gold, and rates": (
+        lambda found: found,
+        {
+            "precision": lambda found: number(found.precision),
+            "recall": lambda found: number(found.recall),
+            "F1": lambda found: number(found.f1),
+            "kappa": lambda found: number(found.kappa),
+            "pass rate": lambda found: share(found.pass_rate),
+            "A wins": lambda found: share(found.win_rate),
+            "consistent": lambda found: share(found.consistency),
+        },
+    ),
+    "scores": (
+        lambda found: found,
+        {
+            "mean normalised": lambda found: number(found.mean_normalised_score),
+            "mean absolute error": lambda found: number(found.mean_absolute_error),
+            "within one": lambda found: share(found.within_one),
+        },
+    ),
+    "both orders": (
+        lambda found: found.orders,
+        {
+            "flips": lambda orders: f"{orders.flips:,}/{orders.n:,}",
+            "same verdict": lambda orders: share(orders.same_verdict),
+            "right: original": lambda orders: share(orders.accuracy_original),
+            "swapped": lambda orders: share(orders.accuracy_swapped),
+            "both": lambda orders: share(orders.accuracy_both),
+        },
+    ),
+    "calibration": (
+        lambda found: found.reliability and found,
+        {
+            "Brier": lambda found: number(found.brier),
+            "top-label Brier": lambda found: number(found.brier_top_label),
+            "ECE": lambda found: number(found.ece),
+        },
+    ),
+    "temperature, checked on held-out clusters": (
+        lambda found: found.temperature,
+        {
+            "temperature": lambda fit: f"{fit.value:.2f}",
+            "log loss": lambda fit: between(fit.log_loss),
+            "ECE": lambda fit: between(fit.ece),
+        },
+    ),
+    "accuracy by confidence": (
+        lambda found: found.bands,
+        {
+            title: lambda bands, at=at: f"{share(bands[at].accuracy)} of {bands[at].n:,}" if bands[at].n else ""  # type: ignore[misc]
+            for at, title in enumerate(("below 0.5", "to 0.8", "to 0.95", "from 0.95"))
+        },
+    ),
+    "spread of probabilities": (
+        lambda found: found.spread,
+        {
+            "n": lambda spread: f"{spread.n:,}",
+            "distinct": lambda spread: f"{spread.distinct:,}",
+            "on top three": lambda spread: share(spread.top3_share),
+            "0.10 to 0.90": lambda spread: share(spread.middle_share),
+            "gate mobility": lambda spread: f"{spread.gate_mobility:.0%}",
+        },
+    ),
+}
+
+
+def quality(summary: Summary) -> Iterator[Block]:
+    yield from _questions("", summary.arms, summary.pairs)
+    for value, group in summary.groups.items():
+        yield from _questions(f"{summary.by} = {value[:60]}, ", group.arms, group.pairs)
+
+
+def _questions(prefix: str, arms: Mapping[str, GroupFigures], pairs: list[Pair]) -> Iterator[Block]:
+    for question in next(iter(arms.values())).quality:
+        found, title = {name: arm.quality[question] for name, arm in arms.items()}, f"{prefix}{question}"
+        for topic, (part_of, columns) in _TABLES.items():
+            parts = {name: part for name, each in found.items() if (part := part_of(each))}
+            rows = ([name, *(cell(part) for cell in columns.values())] for name, part in parts.items())
+            yield from section(f"{title}: {topic}", ("arm", *columns), rows)
+        yield from _rankings(title, found)
+        options = next(iter(found.values())).options
+        if len(options) <= _MOST_OPTIONS_SHOWN:
+            tables = {name: each.confusion for name, each in found.items() if each.n}
+            yield from _crossed(f"{title}: gold against answer", ("arm", "gold"), options, tables)
+            tables = {f"{pair.a} / {pair.b}": pair.agreement[question].table for pair in pairs[:6]}
+            yield from _crossed(f"{title}: first arm's answer against second's", ("arms", "first"), options, tables)
+        yield from _agreement(title, question, pairs)
+
+
+def _crossed(
+    title: str, headers: tuple[str, str], options: tuple[str, ...], tables: dict[str, list[list[int]]]
+) -> Iterator[Block]:
+    labels = (*options, "invalid")
+    rows = (
+        ["" if index else name, labels[index], *(f"{count:,}" for count in counts)]
+        for name, table in tables.items()
+        for index, counts in enumerate(table)
+        if index < len(options) or any(counts)
+    )
+    yield from section(title, (*headers, *labels), rows, 1)
+
+
+def _rankings(title: str, found: dict[str, Quality]) -> Iterator[Block]:
+    ranked = [
+        (name, _RANKED[kind], r)
+        for name, each in found.items()
+        for kind, r in each.rankings.items()
+        if r.auroc is not None
+    ]
+    rows = (
+        [name, kind, number(r.auroc), between(r.ci), number(r.within_cluster), between(r.within_cluster_ci)]
+        for name, kind, r in ranked
+    )
+    yield from section(f"{title}: AUROC", ("arm", "of", "pooled", "95%", "in cluster", "95%"), rows, 1)
+    rows = ([name, kind, between(r.leave_one_out), between(r.jackknife_ci)] for name, kind, r in ranked)
+    yield from section(f"{title}: AUROC with few clusters", ("arm", "of", "leave one out", "jackknife 95%"), rows, 1)
+
+
+def _agreement(title: str, question: str, pairs: list[Pair]) -> Iterator[Block]:
+    between_arms = {f"{pair.a} / {pair.b}": pair.agreement[question] for pair in pairs}
+    rows = (
+        [
+            *(names, share(found.agreement), number(found.kappa)),
+            "" if found.mcnemar_p is None else f"{found.only_a_right:,} / {found.only_b_right:,}",
+            "<0.001" if found.mcnemar_p is not None and found.mcnemar_p < 0.001 else number(found.mcnemar_p),
+        ]
+        for names, found in between_arms.items()
+    )
+    headers = ("arms", "agree", "kappa", "alone right", "McNemar p")
+    yield from section(f"{title}: agreement, which does not show correctness", headers, rows)
+    rows = (
+        [names, _RANKED[kind], f"{difference.value:+.3f}", words.between(difference.ci)]
+        for names, found in between_arms.items()
+        for kind, difference in found.auroc_difference.items()
+    )
+    yield from section(f"{title}: AUROC, first arm less second", ("arms", "of", "difference", "95%"), rows, 1)
