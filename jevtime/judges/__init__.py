@@ -1,0 +1,1 @@
+"""The judges that jevtime serves itself: the simulator and the student."""

@@ -1,0 +1,83 @@
+"""The student verifier: a scorer for each question, its checkpoint, and its System One route."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from msgspec import Struct
+
+from jevtime.judges.features import TEXT, Features, load_features
+from jevtime.judges.scorer import Scorer, Weights
+from jevtime.judges.serving import Rejected, json_response, questions_of, system_one_answer
+from jevtime.model.errors import InputError
+from jevtime.model.question import Question
+from jevtime.model.table import Array
+from jevtime.scenario.text import open_text
+
+MODEL = "jevtime-student"
+CHECKPOINT_FORMAT = 1
+_MAX_CHECKPOINT_BYTES = 2**29
+
+
+class Learnt(Struct, frozen=True):
+    type: str
+    options: tuple[str, ...]
+    scorer: Weights
+
+
+class Checkpoint(Struct, frozen=True):
+    format: int
+    features: str  # a name only: a checkpoint never says what code to run
+    questions: dict[str, Learnt]
+
+
+def distribution(scorer: Scorer, features: Any) -> Array:
+    """One output for each option, scaled to add up to 1."""
+    outputs = scorer.predict(features) + 1e-12
+    return outputs / outputs.sum()  # type: ignore[no-any-return]
+
+
+class Student:
+    def __init__(self, checkpoint: Checkpoint, features: Features) -> None:
+        self._learnt, self._features = checkpoint.questions, features
+        self._scorers = {name: Scorer(len(each.options), each.scorer) for name, each in self._learnt.items()}
+
+    def answer(self, state: Any, questions: dict[str, Question]) -> dict[str, Any]:
+        features, answers = self._features(state), {}
+        for name, question in questions.items():
+            learnt = self._learnt.get(name)
+            if learnt is None or (learnt.type, set(learnt.options)) != (question.type, set(question.options)):
+                known = "; ".join(
+                    f"{key} ({each.type}: {', '.join(each.options)})" for key, each in self._learnt.items()
+                )
+                raise InputError(f"this student was not trained on the question {name!r} as asked; it knows {known}")
+            shares = dict(zip(learnt.options, distribution(self._scorers[name], features).tolist(), strict=True))
+            answers[name] = system_one_answer(question, tuple(shares[option] for option in question.options))
+        return answers
+
+    async def handle(self, _: web.BaseRequest, body: dict[str, Any]) -> web.Response:
+        questions = questions_of(body)
+        try:
+            answers = self.answer(body["state"], questions)
+        except InputError as error:
+            raise Rejected(422, str(error)) from None
+        return json_response({"model": MODEL, "answers": answers, "usage": {"input_tokens": 0, "output_tokens": 0}})
+
+
+def load_student(path: Path, features: str | None) -> Student:
+    with open_text(path, _MAX_CHECKPOINT_BYTES) as text:
+        content = text.read()
+    name, function = load_features(features)
+    try:
+        fields = msgspec.json.decode(content, type=dict)
+        if fields.get("format", CHECKPOINT_FORMAT) != CHECKPOINT_FORMAT:
+            raise InputError(f"{path} has checkpoint format {fields['format']}; this jevtime reads {CHECKPOINT_FORMAT}")
+        checkpoint = msgspec.convert(fields, Checkpoint)
+        student = Student(checkpoint, function)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a student checkpoint: {error}") from None
+    if checkpoint.features != name:
+        needed = "no --features" if checkpoint.features == TEXT else f"--features FILE.py:{checkpoint.features[7:]}"
+        raise InputError(f"{path} was fitted with other features; serve it with {needed}")
+    return student
