@@ -57,7 +57,7 @@ class Generative(Dialect):
         """Add a whole reply, or one event of a stream."""
 
     def read_chunks(self, chunks: Chunks, reading: Reading) -> None:
-        opening = next((text for chunk in chunks if (text := chunk[2].lstrip())), b"{")
+        opening = next((start for chunk in chunks if (start := chunk[2].lstrip())), b"{")
         if opening.startswith(b"{") or not any(parse_events(chunks)):  # some servers ignore `stream`
             super().read_chunks(chunks, reading)
             return

@@ -53,6 +53,13 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def is_measurement(path: Path) -> bool:
+    """Whether this is, or would be taken for, a file that a run cannot be rebuilt without."""
+    path = path.resolve()
+    folder = path.parent.parent if path.parent.name == LOG else path.parent
+    return (folder / MANIFEST).exists() and (path.name in (MANIFEST, CASES) or path.parent.name == LOG)
+
+
 def replace_file(path: Path, content: bytes) -> None:
     """All of it or none of it, also on a full disk."""
     part = path.with_name(f".{path.name}.{os.getpid()}")

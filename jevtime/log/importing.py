@@ -186,7 +186,9 @@ def _question(entries: list[_Entry], asked: Question | None) -> Question:
     return Question("choice", criteria=list(options.values()), both_orders=both_orders)
 
 
-def _attempts(path: Path, entries: list[_Entry], question: Question, cases: list[Case], mapped: set[str]) -> list[Attempt]:
+def _attempts(
+    path: Path, entries: list[_Entry], question: Question, cases: list[Case], mapped: set[str]
+) -> list[Attempt]:
     """Adds to `cases` those that are new. A case that an arm meets again is a later decision on it."""
     labels, positions = Labels(question), {case.id: index for index, case in enumerate(cases)}
     for entry in entries:

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 OUTCOMES = ("compliant", "invalid", "error", "failed", "cancelled")
 SIMULATED = "simulated-"  # how the simulator's model names begin
 
+StampSource = Literal["kernel", "read"]
 SpanKind = Literal["startup", "warmup", "turn", "repeat", "cooldown", "shutdown"]
 
 
@@ -97,7 +98,7 @@ class Segment(Struct, frozen=True, tag_field="record", tag="segment"):
     sitting: int  # 0, then one more for each resume
     host: str
     started: str
-    stamps: Literal["kernel", "read"] | None  # None where the segment timed nothing
+    stamps: StampSource | None  # None where the segment timed nothing
     proxies: dict[str, str] = {}
 
 
@@ -113,6 +114,6 @@ class Manifest(Struct, frozen=True, kw_only=True):
     order: Literal["interleaved", "block"] | None = None
     sweep: Sweep | None = None
     imported: bool = False
-    stamp_source: Literal["kernel", "read"] | None = None
+    stamp_source: StampSource | None = None
     machine: dict[str, Any] = {}
     versions: dict[str, str] = {}

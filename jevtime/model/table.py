@@ -53,7 +53,7 @@ class Table:
         return dict(sorted(found.items(), key=lambda item: -item[1]))
 
     def word(self, name: str, index: int) -> str:
-        return list(self._words)[self._columns[name][self.rows[index]]]
+        return list(self._words)[int(self._columns[name][self.rows[index]])]
 
     def known(self, name: str) -> Array:
         column = self[name]

@@ -16,11 +16,13 @@ _TICK_S = 0.1
 class Observer(Protocol):
     """Whoever shows progress."""
 
-    def stage(self, arm: str, text: str, total: int | None = None, done: int = 0) -> None: ...
+    def stage(self, arm: str, text: str, total: int | None = None, done: int | None = None) -> None: ...
 
     def advance(self, arm: str, decided: int, latencies_ns: list[int]) -> None: ...
 
     def tick(self) -> None: ...
+
+    def draining(self) -> None: ...
 
 
 class WorkerLost(Exception):
@@ -89,6 +91,8 @@ class Crew:
             self._observer.tick()
         if not self._stopped and self._should_stop():
             self._stop(only_this_turn=False)
+            if self._observer:
+                self._observer.draining()
 
     def _stop(self, only_this_turn: bool) -> None:
         self._stopped = self._stopped or not only_this_turn

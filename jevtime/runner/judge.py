@@ -83,7 +83,10 @@ class Judge:
             )
             if attempt.outcome != "error":
                 self._account(attempt, body)
-        attempt.start_ns, attempt.interval_ns = exchange.start_ns - self._origin_ns, exchange.stop_ns - exchange.start_ns
+        attempt.start_ns, attempt.interval_ns = (
+            exchange.start_ns - self._origin_ns,
+            exchange.stop_ns - exchange.start_ns,
+        )
         if exchange.dns_ns is not None:
             attempt.dns_ns, attempt.connect_ns, attempt.tls_ns = exchange.dns_ns, exchange.connect_ns, exchange.tls_ns
         if keep_reply or attempt.reason:

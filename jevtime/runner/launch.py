@@ -77,7 +77,6 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
         others = OthersLoad()
         count = scenario.load.workers
         links: list[Link] = ray_links(options.ray, count) if options.ray else [LocalLink() for _ in range(count)]
-        stack.callback(lambda: [log.close() for log in logs])
         crew = Crew(links, options.observer, should_stop)
         stack.callback(crew.close)
         content, digest = encode_cases(plan.cases)
@@ -90,7 +89,9 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
         states = [bytes(case.state) for case in plan.cases]
         sitting = next_sitting(options.out) if options.out else 0
         try:
-            ready = crew.ask([Setup(scenario, plan.arms, states, str(plan.folder.absolute()), sitting, origin_ns)] * count)
+            ready = crew.ask(
+                [Setup(scenario, plan.arms, states, str(plan.folder.absolute()), sitting, origin_ns)] * count
+            )
         except WorkerLost as lost:
             raise RunError(f"{lost} before anything was sent") from None
         busy = others.share()
@@ -103,6 +104,8 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
         del states, content
         logs.append(log := LogWriter(ending.folder))
         log.write(0, Segment(sitting, socket.gethostname(), timestamp(), None))
+        stack.callback(log.close)
+        stack.callback(crew.close)  # first, since closing brings in the last records
         crew.write_to(log)
         if busy > _BUSY_SHARE and not options.ray:
             log.write(0, Event("busy_machine", message=f"{busy:.0%}"))
@@ -112,7 +115,6 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
                 work.perform(levels and levels(ending.folder))
             except WorkerLost as lost:
                 log.write(0, Event("worker_lost", message=str(lost)))
-        crew.close()
     ending.problem = log.problem
     return ending
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from itertools import chain, count, islice
 
-from jevtime.model.records import Span
+from jevtime.model.records import Span, SpanKind
 from jevtime.model.scenario import Load
 from jevtime.runner.decisions import Decider
 from jevtime.runner.judge import UNWELL_AFTER
@@ -52,7 +52,7 @@ class TurnLoop:
             if (first := next(self._decisions, None)) is None:
                 break
             rest, self._decisions = self._decisions, chain([first], self._decisions)
-            kind = "repeat" if turn.pass_number else "turn"
+            kind: SpanKind = "repeat" if turn.pass_number else "turn"
             with self._outbox.span(kind, turn.arm, level=turn.level, load=turn.load) as span:
                 if turn.load.rate is None:
                     await self._closed(span, turn.duration_ns and turn.duration_ns - window_ns)

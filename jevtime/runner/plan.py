@@ -41,6 +41,7 @@ class Plan(Struct, frozen=True):
 
 class Forecast(Struct, frozen=True):
     arm: str
+    url: str
     requests: int | None  # None where it depends on how fast the judge is
     cost: float | None
     cost_per_1000: float | None
@@ -57,7 +58,7 @@ def estimate_cost(arm: Arm, body: bytes) -> float | None:
     """On the high side: a generative arm is taken to use all its tokens."""
     generative = arm.dialect in GENERATIVE
     tokens = len(body) // _BYTES_PER_TOKEN + (_OVERHEAD_TOKENS if arm.dialect == "systemone" else 0)
-    return arm.price and arm.price.of(tokens, arm.max_tokens if generative else 50, None)
+    return arm.price.of(tokens, arm.max_tokens if generative else 50, None) if arm.price else None
 
 
 def check_plan(plan: Plan) -> None:
@@ -103,10 +104,12 @@ def forecast(plan: Plan, name: str) -> Forecast:
     each = None if None in costs else sum(filter(None, costs)) / len(sample)
     body = dialects[0].request(sample[0], "0" * 12 if load.fresh else "")
     head = request_head(URL(judges[0].url), headers_of(judges[0], dialects[0], lambda _: MASK))
+    mask = masker_of(scenario)
     return Forecast(
         name,
+        mask(judges[0].url),
         calls and calls * len(judges),
         None if each is None or calls is None else each * calls,
         None if each is None else each * scenario.orders * 1000,
-        masker_of(scenario)(f"{head.decode()}{len(body)}\n\n{body.decode()}".replace("\r\n", "\n")),
+        mask(f"{head.decode()}{len(body)}\n\n{body.decode()}".replace("\r\n", "\n")),
     )

@@ -54,12 +54,14 @@ class Prober:
         """Empty once a started server gives a real request any answer but "not yet"."""
         attempt = await self._probe(judge, "startup")
         judge.streak = 0
-        waiting = attempt and (attempt.status in (502, 503) or (attempt.outcome == "failed" and attempt.reason != "tls"))
+        waiting = attempt and (
+            attempt.status in (502, 503) or (attempt.outcome == "failed" and attempt.reason != "tls")
+        )
         return complaint(attempt) if attempt and waiting else ""
 
     async def warm(self, judge: Judge, count: int) -> tuple[str, int]:
         """What is wrong, if every call says that the key, URL or model is; and the typical interval."""
-        attempts = []
+        attempts: list[Attempt] = []
         with self._outbox.span("warmup", self._arm):
             while len(attempts) < count and (attempt := await self._probe(judge, "warmup")):
                 attempts.append(attempt)

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from jevtime.model.errors import InputError
 from jevtime.model.scenario import Arm, Scenario
 from jevtime.model.secrets import find_secrets, variables
-from jevtime.runner.children import spawn
+from jevtime.runner.children import python_command, spawn
 
 Address = tuple[str, int]
 _LAST_LINES = 8
@@ -45,8 +45,14 @@ def is_listening(arm: Arm) -> bool:
     return False
 
 
+def _command(arm: Arm) -> list[str]:
+    """`jevtime` means this installation, which need not be on the PATH."""
+    words = [os.path.expanduser(word) for word in arm.start]
+    return [*python_command("jevtime.cli"), *words[1:]] if words[0] == "jevtime" else words
+
+
 def check_startable(name: str, arm: Arm, folder: Path, patience_s: float = 0) -> None:
-    program = os.path.expanduser(arm.start[0])
+    program = _command(arm)[0]
     if not shutil.which(folder.absolute() / program if os.path.dirname(program) else program):
         raise InputError(f"arms.{name}.start: the program {arm.start[0]!r} was not found")
     deadline = time.monotonic() + patience_s
@@ -70,7 +76,7 @@ class Server:
         environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
         self._keeper = spawn("jevtime.runner.keeper", cwd=folder, env=environment | {"PYTHONUNBUFFERED": "1"})
         self._input, self._output = cast(IO[bytes], self._keeper.stdin), cast(IO[bytes], self._keeper.stdout)
-        command = [os.path.expanduser(word) for word in self.arm.start]
+        command = _command(self.arm)
         order = {"command": command, "log": str(self._log), "secrets": find_secrets(scenario.arms.values(), os.environ)}
         self._input.write(json.dumps(order).encode() + b"\n")
         self._input.flush()

@@ -67,7 +67,7 @@ class Sitting:
         if not (self._stopped or self._should_stop()):
             self._log.write(0, Event("finished"))
 
-    def _stage(self, arm: str, text: str, total: int | None = None, done: int = 0) -> None:
+    def _stage(self, arm: str, text: str, total: int | None = None, done: int | None = None) -> None:
         if self._observer:
             self._observer.stage(arm, text, total, done)
 
@@ -124,7 +124,9 @@ class Sitting:
                     break
                 pause_s = min(0.25, pause_s * 1.1)
             if perf_counter_ns() - server.launched_ns > server.arm.start_timeout * 1e9:
-                return f"the server of {server.name} gave no answer by its start_timeout ({waiting}).{server.last_lines()}"
+                return (
+                    f"the server of {server.name} gave no answer by its start_timeout ({waiting}).{server.last_lines()}"
+                )
             time.sleep(pause_s)
             self._crew.tick()
         return server.obituary()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from jevtime.log.folder import timestamp
 from jevtime.model.errors import InputError
-from jevtime.model.records import Segment
+from jevtime.model.records import Segment, StampSource
 from jevtime.runner.decisions import Decider
 from jevtime.runner.judge import Judge
 from jevtime.runner.loops import TurnLoop, connections_of, slots_of
@@ -58,7 +58,7 @@ class Worker:
         self._stand_in, self._twins = stand_in(setup.states), twins(setup.states, scenario.orders == 2)
         used = {name: judge.pool.proxy for name, judge in self._judges.items()}
         proxies = {name: str(proxy.origin()) for name, proxy in used.items() if proxy}
-        stamps = "kernel" if self._wall else "read"
+        stamps: StampSource = "kernel" if self._wall else "read"
         self._outbox.add(Segment(setup.sitting, socket.gethostname(), timestamp(), stamps, proxies))
         gc.freeze()
         gc.set_threshold(20_000)  # collections stall the loop, and the usual way makes no cycles

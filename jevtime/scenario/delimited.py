@@ -59,6 +59,8 @@ def _find_header(text: TextIO, named: Sequence[str]) -> tuple[str, int]:
             found = len(wanted & {fold(cell) for cell in cells if len(cell) < 200})
             if cells and not row[0].lower().startswith("sep="):
                 filled = len(cells) if regular and not found else 0
-                candidates.append((found, regular, filled >= len(row) - 1, -index, len(cells), delimiter == ",", delimiter))
+                candidates.append(
+                    (found, regular, filled >= len(row) - 1, -index, len(cells), delimiter == ",", delimiter)
+                )
     best = max(candidates, default=None)
     return (",", 0) if best is None else (best[-1], -best[3])

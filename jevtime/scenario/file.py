@@ -96,5 +96,7 @@ def _tidy(question: Question) -> Question:
     if isinstance(criteria, list):
         criteria = [item if isinstance(item, dict | list) else label_text(item) for item in criteria]
     elif criteria and question.type == "noul":
-        criteria = {{"yes": "true", "no": "false"}.get(key.lower(), key.lower()): text for key, text in criteria.items()}
+        criteria = {
+            {"yes": "true", "no": "false"}.get(key.lower(), key.lower()): text for key, text in criteria.items()
+        }
     return msgspec.structs.replace(question, criteria=criteria)

@@ -12,7 +12,12 @@ from jevtime.scenario.rows import optional, read_rows
 _IDS = ("id", "case_id", "pair_id", "uid", "uuid")
 _CLUSTERS = ("cluster", "question_id", "source_id")
 _LABELS = ("label", "gold", "gold_label", "expected", "ground_truth", "verdict", "winner", "hallucination", "target")
-_PAIRS = (("output_1", "output_2"), ("response_a", "response_b"), ("answer_a", "answer_b"), ("response_1", "response_2"))
+_PAIRS = (
+    ("output_1", "output_2"),
+    ("response_a", "response_b"),
+    ("answer_a", "answer_b"),
+    ("response_1", "response_2"),
+)
 _PREFERENCES = (("chosen", "rejected"), ("right_answer", "hallucinated_answer"))
 _WINNERS = ({"1": "A", "2": "B"}, {"a": "A", "b": "B"}, {"a>b": "A", "b>a": "B"}, {"model_a": "A", "model_b": "B"})
 _TIES = ("tie", "a=b", "draw")

@@ -36,9 +36,9 @@ PRESETS = {
     "openai-decisions": _preset("https://api.openai.com/v1/decisions", "OPENAI_API_KEY", "gpt-6-luna"),
     "anthropic": _preset("https://api.anthropic.com/v1/messages", "ANTHROPIC_API_KEY"),
     "zai": _preset("https://api.z.ai/api/paas/v4/chat/completions", "ZAI_API_KEY", output="json_object"),
-    "kev": _preset("http://127.0.0.1:8008/v1/systemone", model="jev-latest"),
+    "kev": _preset("http://127.0.0.1:8008/v1/systemone", model=""),
     "clm": _preset("http://127.0.0.1:8700/v1/systemone", model="clm-latest"),
-    "laya": _preset("http://127.0.0.1:8000/v1/systemone", model="jev-latest"),
+    "laya": _preset("http://127.0.0.1:8000/v1/systemone", model=""),
     "ollama": _preset("http://127.0.0.1:11434/v1/systemone"),
     "ollama-chat": _preset("http://127.0.0.1:11434/v1/chat/completions"),
 }
@@ -100,7 +100,7 @@ def complete_arm(arm: Arm) -> Arm:
 def _from_preset(name: str, arm: Arm) -> Arm:
     preset, plain = dict(PRESETS[name]), Arm()
     model = arm.url.partition(":")[2] or arm.model or preset["model"]
-    if not model:
+    if model is None:
         raise InputError(f"the preset {name!r} needs a model, as in {name}:MODEL")
     if name == "cloudflare":
         account = os.environ.get("CLOUDFLARE_ACCOUNT_ID", "").strip()
@@ -112,4 +112,4 @@ def _from_preset(name: str, arm: Arm) -> Arm:
             model = model.rpartition("/")[2]
     unset = {key: value for key, value in preset.items() if getattr(arm, key) == getattr(plain, key)}
     body = preset.get("body", {}) | arm.body
-    return replace(arm, **(unset | {"url": preset["url"], "model": model, "body": body}))
+    return replace(arm, **(unset | {"url": preset["url"], "model": model or None, "body": body}))

@@ -64,7 +64,7 @@ def _rows(path: Path, named: Sequence[str]) -> Iterator[tuple[str, Any]]:
         yield from _parquet(path)
         return
     with open_text(path, MAX_FILE_BYTES) as text:
-        looks_like_json = re.match(r'\s*(\{|\[\s*\{)', text.read(4096))
+        looks_like_json = re.match(r"\s*(\{|\[\s*\{)", text.read(4096))
         text.seek(0)
         if looks_like_json or suffix in (".json", ".jsonl", ".ndjson"):
             yield from _json(path, text.read(), named)

@@ -62,7 +62,8 @@ class Channel(asyncio.Protocol):
 
     def send(self, request: bytes, exchange: Exchange, timeout_ns: int) -> asyncio.Future[None]:
         """Fills in `exchange`. One that has a start already had to connect."""
-        self._done = done = asyncio.Future(loop=self.loop)
+        done: asyncio.Future[None] = asyncio.Future(loop=self.loop)
+        self._done = done
         self._exchange, self._payload, self._size = exchange, None, 0
         self._reused = not exchange.start_ns
         sock = self.socket

@@ -1,0 +1,92 @@
+"""A stored run."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jevtime.log.folder import SUMMARY, read_manifest, replace_file
+from jevtime.log.reader import read_attempts, read_run
+from jevtime.model.errors import InputError, hint
+from jevtime.model.table import RunData
+from jevtime.report.cascade import Cascade, plan_cascade, replay
+from jevtime.report.figures import Scored
+from jevtime.report.formats import View, renderer
+from jevtime.report.formats.json import as_json
+from jevtime.report.summary import Summary, summarise
+from jevtime.report.verdicts import CaseIndex, FirstDecisions
+
+
+class Run:
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        self._manifest = read_manifest(self.path)
+        self._summaries: dict[tuple[str | None, int, bool], Summary] = {}
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def summary(self, by: str | None = None) -> dict[str, Any]:
+        """What `report --format json` prints."""
+        return msgspec.json.decode(msgspec.json.encode(self.summarised(by)), type=dict[str, Any])
+
+    def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
+        """Each attempt's record, with every field, its case's id, and `interval_ms`."""
+        cases, questions = self.data.cases, self._manifest.scenario.questions
+        for attempt in read_attempts(self.path):
+            if warmup or attempt.phase == "scored":
+                fields = msgspec.structs.asdict(attempt)
+                for key in ("answers", "original"):
+                    fields[key] = dict(zip(questions, map(msgspec.structs.asdict, fields[key]), strict=False))
+                fields["case"] = cases[attempt.case].id if attempt.case >= 0 else None
+                yield fields | {"interval_ms": None if attempt.interval_ns is None else attempt.interval_ns / 1e6}
+
+    def report(self, format: str = "table", **options: Any) -> str:
+        """What `jevtime report` prints. The options are its flags: by, quality, detail, aggregate_only, bins, chart."""
+        return "".join(self.rendered(format, **options))
+
+    @cached_property
+    def data(self) -> RunData:
+        return read_run(self.path)
+
+    def summarised(self, by: str | None = None, bins: int = 10, aggregate_only: bool = False) -> Summary:
+        if (key := (by, bins, aggregate_only)) not in self._summaries:
+            self._summaries[key] = summarise(self.data, *key)
+        return self._summaries[key]
+
+    def rendered(
+        self, format: str, by: str | None = None, bins: int = 10, aggregate_only: bool = False, **options: Any
+    ) -> Iterable[str]:
+        render, summary = renderer(format), self.summarised(by, bins, aggregate_only)
+        return render(
+            View(summary, self.data, lambda: read_attempts(self.path), aggregate_only=aggregate_only, **options)
+        )
+
+    def save_summary(self) -> None:
+        replace_file(self.path / SUMMARY, as_json(self.summarised()).encode())
+
+    def decisions(self, *arms: str) -> list[FirstDecisions]:
+        for arm in arms:
+            if arm not in self._manifest.arms:
+                raise InputError(f"{self.path} has no arm {arm!r}; {hint(arm, self._manifest.arms)}")
+        index = CaseIndex(self.data)
+        return [FirstDecisions(index, Scored(self.data.attempts.having("arm", arm))) for arm in arms]
+
+    def cascade(self, first: str, fallback: str, question: str | None, goal: str, share: float, seed: int) -> Cascade:
+        if first == fallback:
+            raise InputError("--first and --fallback are the same arm")
+        one, other = self.decisions(first, fallback)
+        names = list(one.index.questions)
+        question = question or next(
+            (n for n, gold in zip(names, one.index.gold, strict=True) if (gold >= 0).any()), names[0]
+        )
+        if question not in names:
+            raise InputError(f"{self.path} has no question {question!r}; {hint(question, names)}")
+        return plan_cascade(replay(one, other, names.index(question)), first, fallback, question, goal, share, seed)
+
+
+def open_run(path: str | PathLike[str]) -> Run:
+    return Run(path)

@@ -1,0 +1,51 @@
+"""`jevtime fit`: a student from gold labels, or from a teacher's verdicts in a run."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from jevtime.api.measure import Source, make_plan
+from jevtime.api.runs import Run
+from jevtime.judges.training import Fit, Targets, Training, gold_targets, is_hosted_jev, train
+from jevtime.log.folder import replace_file
+from jevtime.model.errors import InputError
+from jevtime.runner.plan import Plan
+
+
+def fit_student(source: Source, out: Path, how: Training, run: Run | None = None, teacher: str = "") -> dict[str, Fit]:
+    if out.exists():
+        raise InputError(f"{out} exists; choose another --out, or remove it")
+    plan = make_plan(source)
+    questions = plan.scenario.questions
+    targets = _teacher_targets(plan, run, teacher) if run else gold_targets(plan.cases, questions)
+    checkpoint, fits = train(plan.cases, questions, targets, how)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(out, msgspec.json.encode(checkpoint))
+    return fits
+
+
+def _teacher_targets(plan: Plan, run: Run, teacher: str) -> dict[str, Targets]:
+    [decisions], data = run.decisions(teacher), run.data
+    scenario = data.manifest.scenario
+    for judge in scenario.judges_of(teacher):
+        served = data.attempts.having("arm", teacher).having("judge", "", judge).counts("model")
+        if is_hosted_jev(judge, scenario.arms[judge], served):
+            raise InputError(f"{judge} is hosted Jev, and TypeSafe's terms bar training a model on its output")
+    imported = data.manifest.imported  # then the run knows ids and no states
+    ours = {case.id if imported else bytes(case.state): number for number, case in enumerate(plan.cases)}
+    theirs = [ours.get(case.id if imported else bytes(case.state)) for case in data.cases]
+    found: dict[str, Targets] = {}
+    for name, question in plan.scenario.questions.items():
+        options = scenario.questions[name].options if name in scenario.questions else ()
+        if set(options) != set(question.options):
+            raise InputError(f"{run.path} did not ask the question {name!r} with these options")
+        marks = decisions.marks[list(scenario.questions).index(name)]
+        marks = marks.where(marks.said >= 0)
+        shares = np.where(np.isnan(marks.probabilities), np.eye(len(options))[marks.said], marks.probabilities)
+        ordered = shares[:, [options.index(option) for option in question.options]]
+        cases = (theirs[case] for case in marks.cases.tolist())
+        found[name] = {case: target for case, target in zip(cases, ordered, strict=True) if case is not None}
+        if not found[name]:
+            raise InputError(f"{teacher} gave no verdict on any of this scenario's cases in {run.path}")
+    return found

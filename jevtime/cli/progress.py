@@ -1,0 +1,96 @@
+"""Progress on standard error: a live view on a terminal, plain lines in a pipe."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hdrh.histogram import HdrHistogram
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from jevtime.cli.output import say
+from jevtime.report import words
+
+_REDRAW_S, _LINE_S = 0.25, 10
+_SAMPLES_PER_BATCH = 16  # the view is a glance; the report reads every record
+
+
+class _ArmProgress:
+    def __init__(self) -> None:
+        self.stage = "waiting"
+        self.restart(None, 0)
+
+    def restart(self, total: int | None, done: int) -> None:
+        self.total, self.before, self.decided, self.compliant = total, done, 0, 0
+        self.microseconds = HdrHistogram(1, 10**12, 2)
+
+    def count(self) -> str:
+        done = self.before + self.decided
+        return f"{done:,}/{self.total:,}" if self.total else f"{done:,}" if done else ""
+
+    def figures(self) -> list[str]:
+        found = self.microseconds.get_percentile_to_value_dict([50, 95]) if self.compliant else {}
+        latencies = (words.ms(found[share] / 1000 if share in found else None) for share in (50, 95))
+        return [words.share(self.compliant / self.decided if self.decided else None), *latencies]
+
+
+class Progress:
+    def __init__(self, arms: list[str], live: Live | None) -> None:
+        self._arms = {arm: _ArmProgress() for arm in arms}
+        self._live, self._shown, self._active = live, time.monotonic(), set[str]()
+
+    def stage(self, arm: str, text: str, total: int | None = None, done: int | None = None) -> None:
+        progress = self._arms[arm]
+        changed, progress.stage = text != progress.stage, text
+        if done is not None:
+            progress.restart(total, done)
+        if self._live is None and changed:
+            self._active.discard(arm)
+            say(f"{arm}: {text}" + (f", {progress.count()}" if text == "done" else ""))
+
+    def advance(self, arm: str, decided: int, latencies_ns: list[int]) -> None:
+        progress = self._arms[arm]
+        stride = len(latencies_ns) // _SAMPLES_PER_BATCH + 1
+        for latency in latencies_ns[::stride] if self._live else ():
+            progress.microseconds.record_value(latency // 1000, stride)
+        progress.decided += decided
+        progress.compliant += len(latencies_ns)
+        self._active.add(arm)
+
+    def tick(self) -> None:
+        if time.monotonic() - self._shown < (_REDRAW_S if self._live else _LINE_S):
+            return
+        self._shown = time.monotonic()
+        if self._live:
+            self._live.update(self._table(), refresh=True)
+            return
+        active, self._active = self._active, set()
+        for arm, progress in self._arms.items():
+            if arm in active:
+                say(f"{arm}: {progress.count()} decided, {progress.figures()[0]} compliant")
+
+    def draining(self) -> None:
+        say("Stopping: waiting for the requests in flight. Ctrl-C again quits at once.")
+
+    def _table(self) -> Table:
+        table = Table("arm", "", "", box=None, pad_edge=False, header_style="cyan")
+        for header in ("decided", "coverage", "median ms", "p95 ms"):
+            table.add_column(header, justify="right", no_wrap=True)
+        for arm, each in self._arms.items():
+            bar = ProgressBar(each.total, each.before + each.decided, width=10) if each.total else ""
+            table.add_row(Text(arm), Text(each.stage), bar, each.count(), *each.figures())
+        return table
+
+
+@contextmanager
+def progress(arms: list[str]) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    if not sys.stderr.isatty() or console.is_dumb_terminal:
+        yield Progress(arms, None)
+        return
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        yield Progress(arms, live)

@@ -1,0 +1,132 @@
+"""The commands that read runs, and `import`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from jevtime.cli.output import emit, has_colour, say, show, warn
+from jevtime.model.errors import InputError
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
+Format = Annotated[str, Option(metavar="NAME", help="table, json or md.")]
+
+
+def report(
+    run: RunFolder,
+    format: Annotated[str | None, Option(metavar="NAME", help="table, json, csv, md, html, hdr or svg.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Write here; its ending can name the format.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Split by a column of the cases, or client_host.")] = None,
+    quality: Annotated[bool, Option("--quality", help="Add accuracy, calibration and agreement in full.")] = False,
+    detail: Annotated[bool, Option("--detail", help="Add p99, phases, the client and the method.")] = False,
+    aggregate_only: Annotated[bool, Option("--aggregate-only", help="No case text, reply or per-case value.")] = False,
+    bins: Annotated[int, Option(metavar="N", min=1, max=100, help="Bins of the calibration error.")] = 10,
+    chart: Annotated[str | None, Option(metavar="NAME", help="With svg: only this chart.")] = None,
+) -> None:
+    """Rebuild a run's report, in any format."""
+    from jevtime.api.runs import Run
+    from jevtime.log.folder import is_measurement
+    from jevtime.report.formats import FORMATS
+
+    if output and is_measurement(output):
+        raise InputError(f"{output} is part of a run; choose another --output")
+    ending = output.suffix.lower()[1:] if output else ""
+    format = (format or (ending if ending in FORMATS else "table")).lower()
+    opened, colour = Run(run), output is None and has_colour(sys.stdout)
+    emit(
+        opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),
+        output,
+    )
+    warn(opened.summarised(by, bins, aggregate_only))
+
+
+def compare(
+    a: Annotated[Path, Argument(metavar="A", help="The earlier run.")],
+    b: Annotated[Path, Argument(metavar="B", help="The later run.")],
+    format: Format = "table",
+) -> None:
+    """Say what changed between two runs."""
+    from jevtime.api.runs import Run
+    from jevtime.report.compare import compare as compared
+    from jevtime.report.text.decisions import comparison
+
+    found = compared(Run(a).data, Run(b).data)
+    show(comparison(found), found, format)
+
+
+def check(
+    run: RunFolder,
+    require: Annotated[list[str] | None, Option(metavar="LIMIT", help="As in 'jev.p95<300ms'. Repeatable.")] = None,
+    baseline: Annotated[Path | None, Option(metavar="RUN", help="Fail on a regression from this run.")] = None,
+    tolerance: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="Regression to let pass.")] = 5,
+    format: Format = "table",
+) -> None:
+    """Exit with 1 unless a run meets its requirements."""
+    from jevtime.api.runs import Run
+    from jevtime.report.check import check as checked
+    from jevtime.report.check import has_relative, regressions
+    from jevtime.report.compare import compare as compared
+    from jevtime.report.text.decisions import findings
+
+    if not (require or baseline):
+        raise InputError("nothing to check: add --require 'p95<300ms', or --baseline RUN")
+    now, before = Run(run), Run(baseline) if baseline else None
+    found = list(checked(now.summarised(), require or [], before.summarised() if before else None))
+    if before and not has_relative(now.summarised(), require or []):
+        found += regressions(compared(before.data, now.data), tolerance / 100)
+    show(findings(found), found, format)
+    raise Exit(not all(finding.passed for finding in found))
+
+
+def cascade(
+    run: RunFolder,
+    first: Annotated[str, Option(metavar="ARM", help="Accepted when it is confident.")],
+    fallback: Annotated[str, Option(metavar="ARM", help="Asked otherwise.")],
+    goal: Annotated[str, Option(metavar="LIMIT", help="On loss, accuracy, cost, median, p95 or mean.")] = "loss<=1%",
+    question: Annotated[str | None, Option(metavar="NAME", help="Default: the first with gold labels.")] = None,
+    selection: Annotated[float, Option(metavar="SHARE", min=0.05, max=0.95, help="Clusters that choose.")] = 0.5,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Of the split.")] = 0,
+    format: Format = "table",
+) -> None:
+    """Work out a confidence cascade from two arms of a run."""
+    from jevtime.api.runs import Run
+    from jevtime.report.text.decisions import cascade as told
+
+    found = Run(run).cascade(first, fallback, question, goal, selection, seed)
+    show(told(found), found, format)
+
+
+def import_log(
+    file: Annotated[Path, Argument(metavar="FILE", help="A row for each request: JSON Lines, JSON, CSV or Parquet.")],
+    out: Annotated[Path, Option(metavar="RUN", help="A new run, or an imported one to add an arm to.")],
+    mapped: Annotated[
+        list[str],
+        Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="Fields: arm, case, cluster, latency, start, label, decision, probabilities, confidence, cost, "
+            "swapped, elapsed. More pairs may follow.",
+        ),
+    ],
+    more: Annotated[list[str] | None, Argument(metavar="[FIELD=COLUMN]...", hidden=True)] = None,
+    arm: Annotated[str | None, Option(metavar="NAME", help="Default: the mapped column, or the file's name.")] = None,
+    unit: Annotated[str | None, Option(metavar="s|ms", help="Of the latency, where its name does not tell.")] = None,
+) -> None:
+    """Turn another harness's log into a run."""
+    from jevtime.api.runs import Run
+    from jevtime.log.importing import import_log as imported
+
+    mapping: dict[str, str] = {}
+    for pair in (*mapped, *(more or ())):
+        field, _, column = pair.partition("=")
+        if not column or mapping.setdefault(field.strip().lower(), column) != column:
+            raise InputError(f"--map {pair!r}: write FIELD=COLUMN, once for each field")
+    if unit not in (None, "s", "ms"):
+        raise InputError("--unit is s or ms")
+    imported(file, out, mapping, arm, unit)
+    opened = Run(out)
+    opened.save_summary()
+    emit(opened.rendered("table", colour=has_colour(sys.stdout)))
+    warn(opened.summarised())
+    say(f"\nSaved in {out}")
