@@ -11,7 +11,7 @@ AROUND_THE_LOOP = ("startup", "warmup", "cooldown", "shutdown")
 
 
 class Split(Struct, frozen=True):
-    """Medians over compliant requests, so they need not add up."""
+    """Medians over compliant requests, so they need not add up. Servers round, so the rest stops at 0."""
 
     network: float | None
     network_source: str | None
@@ -50,7 +50,7 @@ def split(run: RunData, arm: str, scored: Scored) -> Split:
         source += " to the proxy"
     rest = rows["interval_ns"] - rows["rtt_ns"] - (0 if server is None else rows["server_ms"] * 1e6)
     servers = ", ".join(list(rows.counts("server_source"))[:3]) or None
-    return Split(network, None if network is None else source, server, servers, latency(rest).median)
+    return Split(network, None if network is None else source, server, servers, latency(np.maximum(rest, 0)).median)
 
 
 def first_call_ms(rows: Table) -> float | None:

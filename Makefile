@@ -1,0 +1,56 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLS := $(CURDIR)/.tools
+MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
+
+.PHONY: demo test lint wheel-check bench test-real
+
+demo: .venv/.installed
+	@$(BIN)/jevtime demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/.installed
+	bash .ci/wheel-check $(PYTHON)
+
+# Needs cc and micromamba, and wrk and nginx on the PATH. BENCH=timing runs one part.
+bench: .venv/.installed-dev .tools/k6 .tools/aiperf/bin/aiperf
+	PATH="$$PATH:$(TOOLS)/k6/bin:$(TOOLS)/aiperf/bin" $(BIN)/python -m tests.benchmarks $(BENCH)
+
+# Needs micromamba, and downloads about 2 GB.
+test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf
+	PATH="$$PATH:$(TOOLS)/llama/bin:$(TOOLS)/real/bin" $(BIN)/pytest tests/real -s
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+.tools/k6:
+	micromamba create --yes --quiet --prefix $(TOOLS)/k6 --channel conda-forge k6
+
+.tools/aiperf/bin/aiperf:
+	$(PYTHON) -m venv .tools/aiperf
+	.tools/aiperf/bin/pip install --quiet aiperf
+
+.tools/llama:
+	micromamba create --yes --quiet --prefix $(TOOLS)/llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+.tools/smollm2-135m-q8_0.gguf:
+	$(PYTHON) -m venv .tools/real
+	.tools/real/bin/pip install --quiet torch==2.13.0
+	.tools/real/bin/pip install --quiet llm2jev==0.6.1 accelerate pillow gguf==0.19.0 huggingface_hub
+	.tools/real/bin/hf download $(MODEL) config.json tokenizer.json tokenizer_config.json model.safetensors \
+		--local-dir .tools/SmolLM2-135M-Instruct
+	.tools/real/bin/python tests/real/to_gguf.py .tools/SmolLM2-135M-Instruct $@

@@ -1,0 +1,15 @@
+"""`make bench`. Run it on an otherwise idle machine. Everything goes to servers on loopback that it starts."""
+
+import os
+import sys
+from importlib import import_module
+from tempfile import TemporaryDirectory
+
+for part in sys.argv[1:] or ("timing", "throughput", "search", "intervals", "commands"):
+    module = import_module(f"tests.benchmarks.{part}")
+    print(f"\n## {part}", flush=True)
+    with TemporaryDirectory() as scratch:
+        home = os.getcwd()
+        os.chdir(scratch)
+        module.main()
+        os.chdir(home)

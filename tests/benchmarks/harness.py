@@ -1,0 +1,81 @@
+import json
+import os
+import pty
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.request import ProxyHandler, build_opener
+
+from jevtime import open_run
+from tests.support.programs import JEVTIME, free_port, listening
+
+CHAT_BODY = json.dumps({"model": "ref-1", "messages": [{"role": "user", "content": "word " * 160}]})
+_numbers = count()
+
+
+@contextmanager
+def refjudge(hold_us, jitter_us=0):
+    if not Path("refjudge").exists():
+        subprocess.run(["cc", "-O2", "-o", "refjudge", Path(__file__).with_name("refjudge.c")], check=True)
+    port = free_port()
+    with listening(["./refjudge", port, hold_us, jitter_us], port):
+        url = f"http://127.0.0.1:{port}"
+        yield SimpleNamespace(
+            url=url, port=port, stats=lambda: json.load(build_opener(ProxyHandler({})).open(f"{url}/stats"))
+        )
+
+
+def measure(command, meanwhile=None, terminal=False, codes=(0,)):
+    """Wall time, and the CPU time and peak memory of the command with its children."""
+    leader, follower = pty.openpty()
+    threading.Thread(target=_discard, args=(leader,), daemon=True).start()
+    with open("stdout", "wb") as stdout:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            stdout=stdout,
+            stderr=follower if terminal else subprocess.DEVNULL,
+            env=os.environ | {"TERM": "xterm"},
+        )
+        os.close(follower)
+        if meanwhile:
+            meanwhile(process)
+            assert process.wait() in codes, command
+            return None
+        _, status, usage = os.wait4(process.pid, 0)
+        wall_s, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+    assert process.returncode in codes, command
+    return SimpleNamespace(wall_s=wall_s, cpu_s=usage.ru_utime + usage.ru_stime, megabytes=usage.ru_maxrss / 1024)
+
+
+def _discard(descriptor):
+    with suppress(OSError):
+        while os.read(descriptor, 65536):
+            pass
+    os.close(descriptor)
+
+
+def jevtime(url, *options, arm="", load="", command="run", meanwhile=None):
+    """A run on a terminal, so with the live view, validation and the log all on."""
+    out = f"run-{next(_numbers)}"
+    Path("bench.toml").write_text(f'[load]\n{load}\n[arms.ref]\nurl = "{url}"\n{arm}')
+    used = measure([*JEVTIME, command, "bench.toml", "--out", out, *options], meanwhile, terminal=True)
+    return open_run(out), used
+
+
+def wrk(url, in_flight, seconds):
+    """Its median in milliseconds, and what it used."""
+    Path("post.lua").write_text(
+        f'wrk.method = "POST"; wrk.body = [==[{CHAT_BODY}]==]\n'
+        'function done(_, latency) print("median", latency:percentile(50)) end'
+    )
+    used = measure(["wrk", "-t1", f"-c{in_flight}", f"-d{seconds}s", "-s", "post.lua", url])
+    return float(Path("stdout").read_text().split()[-1]) / 1000, used
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
