@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from jevtime.model.errors import InputError, RunError, hint
 from jevtime.model.scenario import MAX_RATE, Level, Sweep
 from jevtime.runner.launch import Ending, Options, launch
@@ -13,6 +15,7 @@ from jevtime.runner.plan import Plan, check_plan
 from jevtime.runner.sitting import NextLevel
 from jevtime.scenario.cases import load_cases
 from jevtime.scenario.file import build_scenario, read_scenario
+from jevtime.wire.descriptors import make_room
 
 if TYPE_CHECKING:
     from jevtime.api.runs import Run
@@ -72,6 +75,10 @@ def make_plan(
             raise InputError("load.passes does not go with a sweep")
     except InputError as error:
         raise InputError(f"{path}: {error}" if path else str(error)) from None
+    if "max_in_flight" not in table["load"]:  # the default gives way to the machine's limit
+        judges = max(len(scenario.judges_of(name)) for name in scenario.arms)
+        room = max(1, make_room(scenario.load.max_in_flight * judges) // judges)
+        scenario = replace(scenario, load=replace(scenario.load, max_in_flight=room))
     folder = path.parent if path else Path()
     plan = Plan(scenario, list(dict.fromkeys(arms or scenario.arms)), load_cases(scenario, folder), folder, sweep)
     check_plan(plan)

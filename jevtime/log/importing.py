@@ -109,6 +109,9 @@ def _read_entries(path: Path, mapping: dict[str, str], arm: str | None, unit: st
             column(row, name)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+    for entry in entries if "latency" in mapping else ():
+        if entry.latency_ns is None and (entry.decision or "decision" not in mapping):
+            raise InputError(f"{path}, {entry.place}: a verdict with no latency; fill it in, or remove the row")
     return entries
 
 

@@ -1,12 +1,11 @@
 """Finding an arm's secrets, and masking them in anything that is stored or shown."""
 
-import json
 import re
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
@@ -47,17 +46,19 @@ def find_secrets(arms: Collection[Arm], environment: Mapping[str, str]) -> list[
     return found
 
 
+def _spellings(character: str) -> str:
+    """As itself, or escaped for JSON (even twice), a URL or HTML."""
+    if character.isascii() and character.isalnum():
+        return character
+    code = ord(character)
+    return rf"(?:\\{{0,7}}{re.escape(character)}|(?i:\\{{1,4}}u{code:04x}|%{code:02x}|&#x{code:x};|&#{code};))"
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {
-            form
-            for secret in secrets
-            if len(secret) >= _SHORTEST
-            for escaped in [json.dumps(secret)[1:-1]]
-            for form in (secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe=""), quote(secret))
-        }
-        self.active = bool(forms)
-        self._pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
+        longest_first = sorted({secret for secret in secrets if len(secret) >= _SHORTEST}, key=len, reverse=True)
+        self.active = bool(longest_first)
+        self._pattern = re.compile("|".join("".join(map(_spellings, secret)) for secret in longest_first))
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self.active else text

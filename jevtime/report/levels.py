@@ -56,7 +56,11 @@ def levels(run: RunData, arm: str, scored: Scored, turns: Spans) -> list[LevelFi
         rows = Scored(scored.rows.where(scored.rows["level"] == number))
         level = figures(run, rows, [turn for turn in turns if turn[1].level == number])
         holds = all(limit.holds(limit.value_in(level)) for limit in limits) if limits and number in done else None
-        state: dict[str, Any] = {"finished": number in done, "holds": holds, "client_limited": bool(client_limits(level))}
+        state: dict[str, Any] = {
+            "finished": number in done,
+            "holds": holds,
+            "client_limited": bool(client_limits(level)),
+        }
         found.append(LevelFigures(**(asdict(level) | asdict(load) | state), level=number))
     return found
 

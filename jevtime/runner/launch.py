@@ -28,6 +28,7 @@ from jevtime.runner.messages import Setup
 from jevtime.runner.plan import Plan
 from jevtime.runner.servers import check_startable, starters
 from jevtime.runner.sitting import NextLevel, Sitting
+from jevtime.wire.descriptors import reserve_descriptors
 
 _BUSY_SHARE = 0.6
 _MAY_CHANGE = ("max_cost", "max_rpm", "key_env", "start_timeout", "workers", "file")  # on a resume
@@ -120,8 +121,6 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
 
 
 def _check(plan: Plan, options: Options) -> None:
-    from jevtime.wire.loop import reserve_descriptors
-
     scenario, load = plan.scenario, plan.scenario.load
     if options.resume and not (options.out and any((options.out / name).exists() for name in (MANIFEST, LOCK))):
         raise InputError("--resume needs --out with the folder of an earlier run")

@@ -20,7 +20,8 @@ from jevtime.runner.outbox import Brake, Outbox
 from jevtime.runner.probes import Prober
 from jevtime.runner.states import stand_in, twins
 from jevtime.wire.clock import WallOffset
-from jevtime.wire.loop import MeasuringLoop, reserve_descriptors
+from jevtime.wire.descriptors import reserve_descriptors
+from jevtime.wire.loop import MeasuringLoop
 from jevtime.wire.stamps import kernel_stamps
 
 
@@ -87,7 +88,7 @@ class Worker:
         for judge in self._judges.values():
             if judge not in judges:
                 judge.pool.trim(1)
-        reserve_descriptors(slots * len(judges) + len(self._judges))
+        reserve_descriptors(slots * len(judges))
         if sum(judge.pool.trim(wanted) for judge in judges):
             with outbox.span("warmup", turn.arm):
                 for judge in judges:

@@ -3,13 +3,10 @@
 import asyncio
 import select
 import selectors
-from contextlib import suppress
 
-from jevtime.model.errors import InputError
 from jevtime.wire.clock import now_ns
 
 _SELECT_LIMIT = 1024
-_SPARE_DESCRIPTORS = 64
 
 
 class WatchedSelector(selectors.DefaultSelector):
@@ -45,23 +42,3 @@ class MeasuringLoop(asyncio.SelectorEventLoop):
 
     def time(self) -> float:
         return now_ns() / 1e9
-
-
-def reserve_descriptors(connections: int) -> None:
-    """Raise the limit on open files, or refuse: running out of them would be blamed on the server."""
-    try:
-        import resource
-    except ImportError:
-        allowed = 512  # what select takes on Windows
-    else:
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = connections + _SPARE_DESCRIPTORS
-        if 0 <= soft < wanted:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
-        allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    if 0 <= allowed < connections + _SPARE_DESCRIPTORS // 2:
-        raise InputError(
-            f"this load may need {connections} connections, but a process may open only {allowed} files; "
-            "raise `ulimit -n`, lower the concurrency or max_in_flight, or add --workers"
-        )

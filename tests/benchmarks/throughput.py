@@ -20,12 +20,14 @@ def k6(url):
           const reply = http.post("{url}{PATH}", {CHAT_BODY!r}, {{headers: {{"Content-Type": "application/json"}}}});
           check(reply, {{verdict: (r) => JSON.parse(r.json().choices[0].message.content).verdict === "allow"}});
         }}""")
-    return measure(["k6", "run", "-q", "--no-usage-report", "--address=", "-u", IN_FLIGHT, "-d", f"{SECONDS}s", "k6.js"])
+    return measure(
+        ["k6", "run", "-q", "--no-usage-report", "--address=", "-u", IN_FLIGHT, "-d", f"{SECONDS}s", "k6.js"]
+    )
 
 
 def aiperf(url):
-    options = f"""--model ref-1 --url {url} --endpoint-type chat --concurrency {IN_FLIGHT} --benchmark-duration {SECONDS}
-        --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --use-server-token-count --isl 160 --ui-type none
+    options = f"""--model ref-1 --url {url} --endpoint-type chat --concurrency {IN_FLIGHT} --ui-type none --isl 160
+        --benchmark-duration {SECONDS} --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --use-server-token-count
         --no-gpu-telemetry --no-server-metrics"""
     return measure(["aiperf", "profile", *options.split()])
 
@@ -51,4 +53,9 @@ def main():
     row("tool", "requests/s", "CPU µs per request", "range of CPU µs")
     for name, rounds in found.items():
         rates, cpus = zip(*rounds, strict=True)
-        row(name, f"{statistics.median(rates):,.0f}", f"{statistics.median(cpus):,.1f}", f"{min(cpus):.1f} to {max(cpus):.1f}")
+        row(
+            name,
+            f"{statistics.median(rates):,.0f}",
+            f"{statistics.median(cpus):,.1f}",
+            f"{min(cpus):.1f} to {max(cpus):.1f}",
+        )

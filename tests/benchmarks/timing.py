@@ -48,4 +48,9 @@ def main():
         row(f"5,000/s, {arrivals}", JITTER_US // 1000, *errors(run), pace)
     with refjudge(HOLD_US) as judge, nginx_tls(Path.cwd(), judge.port) as url:
         for name, meanwhile in (("free", None), ("stalled 50 ms in every 100", stall_until_done)):
-            row(f"TLS through nginx, 8 in flight, {name}", 0, *errors(closed(url, 8, arm='ca = "ca.pem"', meanwhile=meanwhile)), "")
+            row(
+                f"TLS through nginx, 8 in flight, {name}",
+                0,
+                *errors(closed(url, 8, arm='ca = "ca.pem"', meanwhile=meanwhile)),
+                "",
+            )

@@ -1,0 +1,126 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jevtime import InputError, open_run
+from jevtime.api.targets import scenario_of
+from jevtime.model.scenario import Arm
+from tests.support.fake import after, completion, http
+from tests.support.programs import JEVTIME
+
+
+def test_the_demo_compares_judges_and_says_which_are_simulated(cli):
+    shown = cli("demo").stdout
+    [folder] = Path("results").iterdir()
+    arms = json.loads((folder / "summary.json").read_text())["arms"]
+    assert shown.startswith("Simulated: hosted, local, generative.") and max(map(len, shown.splitlines())) <= 80
+    assert arms["generative"]["reasons"]["truncated"] and not arms["student"]["simulated"]
+    assert arms["student"]["quality"]["verdict"]["accuracy"] > 0.8 and cli("report", folder).stdout == shown
+    assert not [
+        path for path in folder.rglob("*.*") if sys.prefix in path.read_text() or os.getcwd() in path.read_text()
+    ]
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "jevtime", "--help"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (
+        "sweep" in done.stdout
+        and "typer" in imported
+        and not imported & {"numpy", "aiohttp", "rich.console", "msgspec"}
+    )
+
+
+def test_time_finds_the_dialect_and_the_model(judge, cli):
+    def chat_only(request):
+        if request.line.startswith("GET /v1/models"):
+            return {"data": [{"id": "the-model"}]}
+        return completion() if "/v1/chat/completions" in request.line else http(status=404)
+
+    chat, decisions = judge(chat_only), judge()
+    cli("time", f"127.0.0.1:{chat.port}", f"{decisions.base}/v1/", "--limit", 3, "--out", "run")
+    arms = open_run("run").summary()["arms"].values()
+    assert [(arm["dialect"], arm["model"], arm["coverage"]) for arm in arms] == [
+        ("chat", "the-model", 1),
+        ("systemone", None, 1),
+    ]
+
+
+def test_a_presets_key_goes_to_no_other_host():
+    others = ["http://127.0.0.1:8008", "http://api.typesafe.ai/v1/systemone", "https://api.typesafe.ai.example/v1"]
+    tables, _ = scenario_of(["typesafe:jev-1.14.0", "https://api.typesafe.ai/v1/systemone", *others], None, Arm())
+    assert [arm.get("key_env") for arm in tables["arms"].values()] == ["TYPESAFE_API_KEY"] * 2 + [None] * 3
+    with pytest.raises(InputError, match="several hosts"):
+        scenario_of(others, None, Arm(key_env="KEY"))
+
+
+def test_a_dry_run_shows_the_request_masked_and_sends_nothing(judge, cli, scenario, monkeypatch):
+    monkeypatch.setenv("KEY", "very-secret")
+    server = judge()
+    shown = cli("run", scenario(server.url, "[load]\npasses = 2", key_env="KEY"), "--dry-run").stdout
+    assert "Authorization: Bearer [masked]" in shown and "very-secret" not in shown and " 123 " in shown
+    assert not server.connections and not Path("results").exists()
+    assert "$0.00" in cli("time", "typesafe:jev-1.14.0", "--dry-run").stdout
+
+
+def test_init_writes_a_scenario_that_runs(judge, cli):
+    Path("my cases.csv").write_text('ID;Text;Gold\n1;Delete it all;deny\n2;Say "hi" now;Allow\n')
+    cli("init", "--cases", "my cases.csv", "--out", "sub/s.toml")
+    server, file = judge(), Path("sub/s.toml")
+    file.write_text(file.read_text().replace("http://127.0.0.1:8008", server.base))
+    cli("run", file, "--out", "run")
+    assert [request.state for request in server.requests[3:]] == ["Delete it all", 'Say "hi" now']
+    assert open_run("run").summary()["arms"]["local"]["quality"]["verdict"]["accuracy"] == 0.5
+    assert "exists" in cli("init", "--out", file, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run missing.toml", "missing.toml: no such file"),
+        ("run s.toml --arm b", "no arm 'b'"),
+        ("run s.toml --rate 5 --concurrency 2", "not both"),
+        ("run s.toml --duration soon", "not a duration"),
+        ("run s.toml --resume --out nowhere", "--resume needs"),
+        ("run s.toml --out .", "holds other files"),
+        ("run s.toml", "arms.a: the environment variable NO_SUCH_KEY is not set"),
+        ("sweep s.toml --concurrency 1,two", "sweep.concurrency"),
+        ("sweep s.toml --slo accuracy>1", "no figure 'accuracy'"),
+        ("time typsafe:jev", "did you mean 'typesafe'"),
+        ("report .", "not a run"),
+    ],
+)
+def test_bad_input_is_one_message_and_nothing_is_sent(judge, cli, scenario, arguments, message):
+    server = judge()
+    scenario(server.url, **({"key_env": "NO_SUCH_KEY"} if "NO_SUCH" in message else {}))
+    done = cli(*arguments.split(), code=2)
+    assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+    assert not server.connections and not Path("results").exists()
+
+
+def test_a_report_cannot_overwrite_its_run(judge, run, cli):
+    run(judge(), out="run")
+    assert "part of a run" in cli("report", "run", "--output", "run/manifest.json", code=2).stderr
+    cli("report", "run", "--output", "run/report.md")
+    assert Path("run/report.md").read_text().startswith("| arm |")
+
+
+def test_a_terminal_gets_the_live_view_and_a_pipe_plain_lines(judge, cli, scenario):
+    command = ["run", scenario(judge(after(0.02)).url)]
+    piped = cli(*command).stderr
+    assert "a: done, 60/60" in piped and "\x1b" not in piped
+    leader, follower = pty.openpty()
+    options = {"stdout": subprocess.DEVNULL, "stderr": follower, "env": os.environ | {"TERM": "xterm"}}
+    with subprocess.Popen([*JEVTIME, *command], **options), open(leader, "rb", buffering=0) as terminal:
+        os.close(follower)
+        shown = b""
+        while b"More:" not in shown:
+            shown += terminal.read(65536)
+    assert b"median ms" in shown and b"/60" in shown and b"\x1b[" in shown

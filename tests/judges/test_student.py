@@ -1,0 +1,102 @@
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+import jevtime
+from jevtime import InputError
+from jevtime.api.teaching import fit_student
+from jevtime.judges.scorer import Scorer
+from jevtime.judges.student import load_student
+from jevtime.judges.training import Training, is_hosted_jev
+from jevtime.model.scenario import Arm
+from jevtime.scenario.builtin import VERDICTS, builtin_rows
+from tests.support.fake import verdict
+from tests.support.programs import served
+
+ARMS = {"arms": {"a": {"url": "127.0.0.1:1/v1/systemone"}}}
+
+
+@pytest.mark.parametrize(
+    ("features", "targets"), [([1], [1]), ([1, math.nan], [1]), ([[1, 2]], [1]), (["a", 1], [1]), ([1, 2], [1.5])]
+)
+def test_bad_input_is_refused_before_any_update(features, targets):
+    scorer = Scorer(1)
+    scorer.observe([0, 1], [0])
+    before = scorer.save()
+    with pytest.raises(InputError):
+        scorer.fit([[1, 0], features].__getitem__, {0: [1], 1: targets}, 1, 0, False)
+    assert scorer.save() == before
+
+
+def test_features_are_standardised_online_and_saved_with_the_weights():
+    scorer = Scorer(1)
+    for step in range(400):
+        scorer.observe([1e6 + step % 2 * 1000, 1e-3], [step % 2])
+    saved = scorer.save()
+    assert (saved.mean[0], saved.variance[0], saved.updates) == pytest.approx((1e6 + 500, 250_000, 400))
+    assert (
+        Scorer(1, saved).predict([1e6, 1e-3])
+        == scorer.predict([1e6, 1e-3])
+        < 0.1
+        < 0.9
+        < scorer.predict([1.001e6, 0.001])
+    )
+
+
+def test_a_student_learns_all_three_question_types_and_serves_them(cli):
+    rows = [row | {"bad": row["label"] == "deny", "level": VERDICTS.index(row["label"])} for row in builtin_rows()]
+    for name, part in (("taught", rows[:300]), ("other", rows[300:400])):
+        Path(f"{name}.json").write_text(json.dumps(part))
+    questions = {
+        "act": {"type": "choice", "criteria": list(VERDICTS), "label": "label"},
+        "bad": {"type": "noul", "instructions": "Bad?", "label": "bad"},
+        "level": {"type": "score", "criteria": ["low", "middle", "high"], "label": "level"},
+    }
+    fits = fit_student(
+        ARMS | {"cases": {"file": "taught.json"}, "questions": questions}, Path("student.json"), Training()
+    )
+    assert all(
+        (fit.trained_on, fit.held_out) == (240, 60) and fit.accuracy > 0.9 > fit.baseline for fit in fits.values()
+    )
+    with served("student", "student.json") as url:
+        tables = {"arms": {"s": {"dialect": "systemone", "url": url}}, "cases": {"file": "other.json"}}
+        arm = jevtime.run(tables | {"questions": questions}, "run").summary()["arms"]["s"]
+        assert "not trained on the question 'verdict'" in " ".join(cli("time", url, code=1).stderr.split())
+    assert arm["coverage"] == 1 and all(quality["accuracy"] > 0.9 for quality in arm["quality"].values())
+
+
+def test_a_teachers_verdicts_replace_the_gold(judge, cli, scenario):
+    server = judge(lambda request: verdict("deny" if "billing" in request.state else "allow"))
+    cli("run", scenario(server.url, "[cases]\nlimit = 200"), "--out", "run")
+    shown = (
+        cli("fit", "s.toml", "--teacher", "a", "--run", "run", "--disagreements-first").stdout.splitlines()[1].split()
+    )
+    assert float(shown[-1][:-1]) > 90 > 60 > float(shown[3][:-1])
+    assert "exists" in cli("fit", "s.toml", code=2).stderr
+
+
+def test_hosted_jev_may_not_teach(judge, run, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_API_KEY", "dummy")
+    made = run({"url": judge().url, "key_env": "TYPESAFE_API_KEY"})  # as through a gateway on this machine
+    with pytest.raises(InputError, match="terms bar training"):
+        fit_student(ARMS, Path("student.json"), Training(), made, "a")
+    assert is_hosted_jev("a", Arm("systemone", "https://api.typesafe.ai/v1/systemone"), [])
+    assert is_hosted_jev("a", Arm("systemone", "https://gateway.example/x", "judge"), ["jev-1.14.0"])
+    assert is_hosted_jev("jev", Arm("imported"), [])
+    assert not is_hosted_jev(
+        "kev", Arm("systemone", "http://127.0.0.1:8008/v1/systemone", "jev-latest"), ["jev-latest"]
+    )
+    assert not is_hosted_jev("gpt", Arm("chat", "https://api.openai.com/v1/chat/completions", "gpt"), ["gpt"])
+
+
+def test_a_feature_function_replaces_the_text_features_and_is_named_again_to_serve():
+    Path("mine.py").write_text("def size(state):\n    return [len(state), 'erase' in state]\n")
+    fit_student(ARMS, Path("student.json"), Training("mine.py:size"))
+    assert len(json.loads(Path("student.json").read_text())["questions"]["verdict"]["scorer"]["mean"]) == 2
+    assert load_student(Path("student.json"), "mine.py:size")
+    with pytest.raises(InputError, match="--features FILE.py:size"):
+        load_student(Path("student.json"), None)
+    with pytest.raises(InputError, match="not a student checkpoint"):
+        load_student(Path("mine.py"), None)

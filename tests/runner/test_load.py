@@ -1,0 +1,146 @@
+import json
+import os
+import secrets
+import subprocess
+import sys
+import threading
+import time
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from jevtime import open_run
+from jevtime.runner.pacing import backoff_s, offsets_ns
+from tests.support.fake import MARKER, after, verdict
+from tests.support.programs import JEVTIME, free_port, served, stall_until_done, wait_for
+
+
+def test_schedules_are_absolute_seeded_and_at_the_requested_rate():
+    assert list(offsets_ns(3, 2, False, "")) == [0, 500_000_000, 1_000_000_000]
+    arrivals = list(offsets_ns(5000, 100, True, "a"))
+    assert arrivals == list(offsets_ns(5000, 100, True, "a")) != list(offsets_ns(5000, 100, True, "b"))
+    assert arrivals[-1] < 50e9 and stats.kstest(np.diff(arrivals) / 1e7, "expon").pvalue > 0.05
+
+
+def test_back_off_honours_each_form_of_retry_after():
+    assert backoff_s(0, {"retry-after-ms": "250", "retry-after": "9"}) == 0.25
+    assert backoff_s(0, {"retry-after": "1.5"}) == 1.5
+    assert backoff_s(0, {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}) == 0
+    assert 1.5 <= backoff_s(2, {"retry-after": "nan"}) <= 2 and 3.75 <= backoff_s(50, {}) <= 5
+
+
+def test_a_small_open_loop_does_not_read_faster_than_it_was(judge, run):
+    rates = run(judge(), limit=6, rate=4).summary()["arms"]["a"]["throughput"]
+    assert rates["requested_rate"] == 4 and 3 < rates["achieved_rate"] <= 4
+
+
+def test_waiting_for_the_cap_shows_from_schedule_and_blames_the_client(judge, run):
+    made = run(judge(after(0.1)), limit=20, rate=20, max_in_flight=1, warmup=0)
+    arm, last = made.summary()["arms"]["a"], list(made.attempts())[-1]
+    assert last["start_ns"] - last["scheduled_ns"] >= 0.95e9 and arm["throughput"]["achieved_rate"] < 10.5
+    assert arm["latency_ms"]["from_schedule"]["median"] >= 2 * arm["latency_ms"]["compliant"]["median"] >= 200
+    assert any("waited for a slot" in warning["message"] for warning in made.summary()["warnings"])
+
+
+def test_a_request_still_unsent_at_its_timeout_is_a_miss(judge, run):
+    arm = run(judge(after(0.2)), limit=30, rate=100, max_in_flight=1, timeout=1, warmup=0).summary()["arms"]["a"]
+    assert arm["assigned"] == 30 and arm["reasons"]["client_limit"] >= 20
+    assert arm["coverage"] <= 1 / 3 and arm["latency_ms"]["to_verdict"]["median"] is None
+
+
+@pytest.mark.parametrize("cap", [2, 1024])
+def test_a_freeze_shows_for_every_request_that_was_due_meanwhile(judge, run, cap):
+    lock, calls, freeze = threading.Lock(), count(), []
+
+    def behave(_):
+        with lock:
+            if next(calls) == 10:
+                freeze.append(time.monotonic())
+                time.sleep(1)
+        return verdict()
+
+    attempts = list(run(judge(behave), rate=50, duration=2, max_in_flight=cap, warmup=0).attempts())
+    began = min(a["start_ns"] for a in attempts if a["interval_ns"] >= 1e9)
+    meanwhile = [a for a in attempts if began + 0.2e9 < a["scheduled_ns"] < began + 1e9]
+    assert len(attempts) == 100 and len(meanwhile) >= 39
+    assert all(a["start_ns"] + a["interval_ns"] >= began + 1e9 for a in meanwhile)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="kernel stamps are Linux's")
+def test_stalls_of_the_worker_leave_intervals_unchanged(scenario):
+    with served("sim", "--latency", "20ms") as url:
+        command = [*JEVTIME, "run", scenario(f"{url}/v1/systemone"), "--out", "run", "--limit", "15"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            stall_until_done(process, stall_s=0.025)
+    arm = open_run("run").summary()["arms"]["a"]
+    assert arm["coverage"] == 1 and arm["client"]["upper_bounds"] == 0
+    assert all(attempt["interval_ms"] >= attempt["server_ms"] for attempt in open_run("run").attempts())
+
+
+@pytest.mark.parametrize("load", [{"concurrency": 5}, {"rate": 100, "arrivals": "poisson"}])
+def test_workers_split_the_cases_and_their_spans_are_united(judge, run, load):
+    server = judge(after(0.03))
+    made = run(server, limit=40, workers=2, **load)
+    assert sorted(attempt["decision"] for attempt in made.attempts()) == list(range(40)) and len(server.scored) == 40
+    logs = [path.read_text().splitlines() for path in sorted(made.path.glob("log/*-00[12].jsonl"))]
+    turns = [json.loads(line) for lines in logs for line in lines if '"turn"' in line and '"end_ns' in line]
+    extent = max(turn["end_ns"] for turn in turns) - min(turn["start_ns"] for turn in turns)
+    assert len(turns) == 2 and made.summary()["arms"]["a"]["scopes_s"]["loop"] == pytest.approx(extent / 1e9)
+
+
+def test_a_sweep_marks_the_knee_and_its_later_levels(judge, cli, scenario):
+    slots = threading.Semaphore(2)
+
+    def behave(request):
+        with slots:
+            return after(0.05)(request)
+
+    server = judge(behave)
+    shown = cli(
+        "sweep", scenario(server.url), "--concurrency", "1,2,8", "--duration", "1s", "--limit", 4, "--out", "run"
+    )
+    arm = open_run("run").summary()["arms"]["a"]
+    assert [level["concurrency"] for level in arm["levels"]] == [1, 2, 8] and arm["knee"] == 1
+    assert sum(level["assigned"] for level in arm["levels"]) == arm["assigned"] == len(server.scored)
+    assert "the knee is at 2 in flight" in shown.stdout
+    assert sum(not MARKER.match(request.state) for request in server.requests) == 4
+
+
+def test_a_search_brackets_the_rate_and_can_be_resumed(cli, scenario):
+    with served("sim", "--latency", "20ms", "--capacity", 1) as url:
+        options = ["--slo", "median<150ms", "--duration", "1s", "--arrivals", "constant", "--out", "run"]
+        command = ["sweep", scenario(f"{url}/v1/systemone"), *options]
+        with subprocess.Popen([*JEVTIME, *command], stderr=subprocess.DEVNULL) as process:
+            wait_for(lambda: any('"level":1' in path.read_text() for path in Path("run/log").glob("*1.jsonl")))
+            process.kill()
+        shown = cli(*command, "--resume")
+    arm = open_run("run").summary()["arms"]["a"]
+    assert 40 < arm["slo"]["held"] < arm["slo"]["missed"] <= 1.06 * arm["slo"]["held"] < 75
+    assert (
+        all(level["assigned"] == np.ceil(level["rate"]) for level in arm["levels"]) and "misses it at" in shown.stdout
+    )
+
+
+def test_workers_on_a_local_ray_cluster(judge, cli, scenario):
+    port, server = free_port(), judge()
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
+    options = f"--head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --include-dashboard false"
+    options += " --disable-usage-stats --object-store-memory 80000000"
+    command = [Path(sys.executable).with_name("ray"), "start", *options.split()]
+    with open("ray.log", "w") as log, subprocess.Popen(command, env=environment, stdout=log, stderr=log) as ray:
+        try:
+            wait_for(lambda: ray.poll() is not None or "runtime started" in Path("ray.log").read_text(), 120)
+            assert ray.poll() is None, Path("ray.log").read_text()
+            load = ["--workers", 2, "--concurrency", 4, "--out", "run"]
+            cli("run", scenario(server.url), "--ray", f"127.0.0.1:{port}", *load, env=environment)
+        finally:
+            ray.terminate()
+    summary = open_run("run").summary(by="client_host")
+    [host] = summary["groups"].values()
+    assert host["arms"]["a"]["outcomes"]["compliant"] == len(server.scored) == 60
+    assert host["arms"]["a"]["throughput"] == summary["arms"]["a"]["throughput"]
+    assert len(list(Path("run/log").glob("*.jsonl"))) == 3

@@ -1,0 +1,146 @@
+"""Each figure against scikit-learn, SciPy or NumPy, with ties, one class only and nothing valid."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+from jevtime.stats import basics, classification, confidence
+from jevtime.stats.bootstrap import Resamples
+from jevtime.stats.search import bracket, next_rate
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+GRID = st.integers(0, 20).map(lambda step: step / 20)
+SCORED = st.lists(st.tuples(GRID, st.booleans(), st.integers(0, 3)), min_size=1, max_size=40)
+
+
+def same(ours, theirs):
+    return ours is None if math.isnan(theirs) else ours == pytest.approx(theirs, abs=1e-9)
+
+
+def columns(rows):
+    return map(np.array, zip(*rows, strict=True))
+
+
+@given(st.lists(st.integers(0, 10**12), min_size=1))
+def test_percentiles(values):
+    shares = (0, 0.5, 0.95, 0.99, 1)
+    assert basics.quantiles(np.array(values, float), shares) == pytest.approx(np.quantile(values, shares).tolist())
+
+
+def test_percentiles_of_nothing_or_reaching_infinity_are_none():
+    assert basics.quantiles(np.array([]), [0.5]) == [None]
+    assert basics.quantiles(np.array([*range(20), math.inf]), [0.95, 0.96, 1]) == [19, None, None]
+
+
+@given(st.integers(0, 300), st.integers(0, 300))
+@example(0, 1)
+@example(4000, 4200)
+def test_wilson_and_mcnemar(one, other):
+    test = stats.binomtest(one, one + other + 1)
+    assert basics.wilson(one, one + other + 1) == pytest.approx(tuple(test.proportion_ci(method="wilson")), abs=1e-9)
+    assert classification.mcnemar(one, other + 1) == pytest.approx(test.pvalue)
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 7, 30, 999])
+def test_students_t(degrees):
+    assert basics.student_95(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-4)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(-1, 2)), min_size=1, max_size=30))
+@example([(0, -1), (1, -1)])
+@example([(1, 1), (1, 1)])
+def test_classification(rows):
+    gold, said = columns(rows)
+    table, present = classification.cross_table(gold, said, 3), sorted({*gold, *said} - {-1})
+    assert (table == metrics.confusion_matrix(gold, said, labels=[0, 1, 2, -1])).all()
+    assert same(classification.balanced_accuracy(table), metrics.balanced_accuracy_score(gold, said))
+    assert same(classification.kappa(table), metrics.cohen_kappa_score(gold, said))
+    macro = metrics.precision_recall_fscore_support(gold, said, labels=present, average="macro", zero_division=0)
+    assert classification.macro(table) == pytest.approx(macro[:3])
+    one = metrics.precision_recall_fscore_support(gold, said, labels=[1], zero_division=np.nan)
+    assert all(map(same, classification.precision_recall_f1(table, 1), (part[0] for part in one)))
+
+
+@given(SCORED)
+@example([(0.5, True, 0), (0.5, True, 1)])
+def test_auroc_pooled_and_within_clusters(rows):
+    scores, positive, clusters = columns(rows)
+    expected = metrics.roc_auc_score(positive, scores) if 0 < positive.sum() < len(rows) else math.nan
+    assert same(confidence.auroc(scores, positive), expected)
+    sides = [(scores[(clusters == n) & positive], scores[(clusters == n) & ~positive]) for n in range(4)]
+    ordered = sum(stats.mannwhitneyu(yes, no).statistic for yes, no in sides if len(yes) and len(no))
+    pairs = sum(len(yes) * len(no) for yes, no in sides)
+    assert same(confidence.auroc(scores, positive, clusters), ordered / pairs if pairs else math.nan)
+
+
+@given(st.integers(0, 1000), st.integers(2, 4), st.integers(1, 60))
+def test_brier_log_loss_and_calibration(seed, options, count):
+    rng = np.random.default_rng(seed)
+    shares, gold, labels = rng.dirichlet([5] * options, count), rng.integers(options, size=count), list(range(options))
+    assert same(confidence.brier(shares, gold), metrics.brier_score_loss(gold, shares, labels=labels))
+    assert same(confidence.log_loss(shares, gold, 1), metrics.log_loss(gold, shares, labels=labels))
+    top, right = shares.max(axis=1), shares.argmax(axis=1) == gold
+    accuracy, stated = calibration_curve(right, top, pos_label=True, n_bins=10)
+    sizes = np.histogram(top, 10, (0, 1))[0]
+    expected = np.average(abs(accuracy - stated), weights=sizes[sizes > 0])
+    assert same(confidence.calibration_error(confidence.bands(top, right, confidence.equal_edges(10))), expected)
+
+
+def test_nothing_valid_gives_no_figure():
+    nothing = np.array([])
+    assert confidence.auroc(nothing, nothing.astype(bool)) is None and confidence.spread(nothing) is None
+    assert confidence.brier(np.empty((0, 3)), nothing) is None
+    assert confidence.calibration_error(confidence.bands(nothing, nothing, (0, 1))) is None
+
+
+def test_the_fitted_temperature_minimises_log_loss():
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet([3] * 3, 2000)
+    gold, stated = rng.multinomial(1, truth).argmax(axis=1), confidence.tempered(truth, 0.5)
+    best = optimize.minimize_scalar(lambda t: confidence.log_loss(stated, gold, t), bounds=(0.05, 20)).x
+    assert confidence.fit_temperature(stated, gold) == pytest.approx(best, rel=1e-3) and 1.7 < best < 2.3
+
+
+def test_the_jackknife_of_a_mean_is_the_t_interval():
+    values = np.array([3.0, 1, 4, 1, 5, 9])
+    _, interval = confidence.jackknife(values.mean(), [np.delete(values, n).mean() for n in range(6)])
+    assert interval == pytest.approx(stats.t.interval(0.95, 5, values.mean(), stats.sem(values)), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weighted_statistics_equal_those_of_the_resample_written_out(seed):
+    rng = np.random.default_rng(seed)
+    clusters, values, positive = rng.integers(12, size=90), rng.integers(30, size=90) / 7, rng.random(90) < 0.4
+    resamples = Resamples(clusters, seed)
+    found = [resamples.quantile(values, clusters, share) for share in (0.5, 0.95)]
+    found += [resamples.auroc(values, positive, clusters), resamples.ratio(values, np.ones(90), clusters)]
+    for number in range(20):
+        rows = np.repeat(np.arange(90), resamples.weights[number, resamples._groups(clusters)].astype(int))
+        expected = [*np.quantile(values[rows], [0.5, 0.95]), metrics.roc_auc_score(positive[rows], values[rows])]
+        assert [each[number] for each in found] == pytest.approx([*expected, values[rows].mean()])
+
+
+def test_too_few_clusters_or_samples_support_no_interval():
+    few, many = np.arange(100) % 7, np.arange(40)
+    assert Resamples(few).interval(Resamples(few).quantile(few * 1.0, few, 0.5)) is None
+    assert Resamples(many).interval(Resamples(many).quantile(many * 1.0, many, 0.95)) is None
+
+
+@given(st.floats(2, 5000), st.floats(1, 20))
+def test_the_search_brackets_the_true_rate_within_five_percent(true, first):
+    found = []
+    while (rate := next_rate(found, first, 1e5)) is not None:
+        found.append((rate, rate <= true))
+    held, missed = bracket(found)
+    assert held <= true < missed <= held * 1.05
+
+
+def test_the_search_ends_at_the_cap_and_when_nothing_holds():
+    assert next_rate([(8, True)], 1, 10) == 10 and next_rate([(8, True), (10, True)], 1, 10) is None
+    assert next_rate([(16 / 2**n, False) for n in range(5)], 16, 100) is None

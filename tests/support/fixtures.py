@@ -1,0 +1,48 @@
+"""Runs built from given rows. They are fixtures, not measurements."""
+
+import msgspec
+
+from jevtime import Run
+from jevtime.log.folder import encode_cases, write_run
+from jevtime.log.writer import LogWriter
+from jevtime.model.case import Case
+from jevtime.model.question import Answer
+from jevtime.model.records import Attempt, Event, Manifest, Segment
+from jevtime.model.scenario import Arm, Scenario
+from jevtime.scenario.builtin import QUESTIONS
+
+MACHINE = {"processor": "fixture", "cores": 2, "memory_gib": 1, "system": "fixture"}
+
+
+def attempt(arm, case, ms=10.0, said="allow", probabilities=None, **fields):
+    """`said=None` is a truncated reply."""
+    answers = () if said is None else (Answer(said, probabilities),)
+    defaults = {"outcome": "compliant" if said else "invalid", "reason": "" if said else "truncated", "decision": case}
+    fields = defaults | {"answers": answers, "start_ns": case * 10**9} | fields
+    return Attempt(arm=arm, case=case, interval_ns=round(ms * 1e6), **fields)
+
+
+def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=QUESTIONS, columns=None, finished=True):
+    count = len(gold) if gold else max(each.case for each in attempts) + 1
+    cases = [
+        Case(
+            f"c{number}",
+            msgspec.Raw(b'"state %d"' % number),
+            (gold[number] if gold else None,),
+            None if clusters is None else str(clusters[number]),
+            msgspec.Raw(msgspec.json.encode(columns[number] if columns else {})),
+        )
+        for number in range(count)
+    ]
+    arms = list(dict.fromkeys(each.arm for each in attempts))
+    scenario = Scenario({arm: Arm("chat", "http://127.0.0.1:1", max_tokens=640) for arm in arms}, questions)
+    content, digest = encode_cases(cases)
+    created = "2027-01-02T00:00:00+00:00"
+    folder.mkdir(parents=True)
+    write_run(
+        folder, Manifest(created=created, scenario=scenario, arms=arms, cases_sha256=digest, machine=MACHINE), content
+    )
+    log = LogWriter(folder)
+    log.write(0, Segment(0, "fixture", created, "kernel"), *attempts, *others, *[Event("finished")] * finished)
+    log.close()
+    return Run(folder)

@@ -1,0 +1,187 @@
+"""These also pin what jevtime relies on in aiohttp and asyncio."""
+
+import asyncio
+import gzip
+import ssl
+import sys
+import time
+import zlib
+
+import pytest
+import trustme
+
+from jevtime.wire import clock, stamps
+from jevtime.wire.exchange import MAX_RESPONSE_BYTES
+from jevtime.wire.loop import MeasuringLoop
+from jevtime.wire.pool import Pool
+from tests.support.fake import CHUNKED, chunk, http
+from tests.support.programs import free_port
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="kernel stamps are Linux's")
+
+
+def exchanges(url, count=1, meanwhile=None, timeout=20, body=b"{}", opened=1, **options):
+    async def send():
+        pool, found = Pool(url, {}, wall, timeout, **options), []
+        await pool.open(opened)
+        for _ in range(count):
+            if meanwhile:
+                asyncio.get_running_loop().call_soon(meanwhile)
+            found.append(await pool.exchange(body))
+        await pool.close()
+        return found
+
+    with stamps.kernel_stamps() as wall, asyncio.Runner(loop_factory=MeasuringLoop) as runner:
+        return runner.run(send())
+
+
+def in_pieces(*pieces, pause=0.0, close=False):
+    def behave(request):
+        for piece in pieces:
+            request.socket.sendall(piece)
+            time.sleep(pause)
+        return None if close else b""
+
+    return behave
+
+
+@pytest.fixture
+def tls():
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path("ca.pem")
+    return context
+
+
+@linux
+@pytest.mark.parametrize("secure", [False, True])
+def test_a_stalled_loop_leaves_the_stop_where_the_server_wrote(judge, tls, secure):
+    moments = []
+
+    def behave(request):
+        before = clock.now_ns()
+        request.socket.sendall(http(b"ok"))
+        moments.append((before, clock.now_ns()))
+        return b""
+
+    url = judge(behave, tls=tls if secure else None).url
+    found = exchanges(url, 3, meanwhile=lambda: time.sleep(0.2), ca_file="ca.pem")
+    for exchange, (before, written) in zip(found, moments, strict=True):
+        assert exchange.kernel_stamp and exchange.start_ns < before
+        assert before - 50_000 <= exchange.stop_ns <= written + 50_000
+    assert found[-1].slack_ns is None and found[-1].rtt_ns is not None
+
+
+@linux
+def test_a_close_after_the_body_makes_the_stamp_an_upper_bound_with_slack(judge):
+    [exchange] = exchanges(judge(in_pieces(http(b"ok"), pause=0.03, close=True)).url, meanwhile=lambda: time.sleep(1))
+    assert exchange.body == b"ok" and exchange.slack_ns >= 1e9
+
+
+@linux
+def test_after_a_clock_step_the_read_time_stands_in(judge, monkeypatch):
+    def step():
+        for module in (clock, stamps):
+            monkeypatch.setattr(module, "time_ns", lambda: time.time_ns() + 3600 * 10**9)
+
+    [exchange] = exchanges(judge().url, meanwhile=step)
+    assert not exchange.kernel_stamp and exchange.slack_ns is not None
+    assert 0 < exchange.stop_ns - exchange.start_ns < 60e9
+
+
+def test_the_interval_ends_at_the_last_byte(judge):
+    reply = http(b"x" * 500_000)
+    [exchange] = exchanges(judge(in_pieces(reply[:-1], reply[-1:], pause=0.2)).url)
+    assert len(exchange.body) == 500_000 and exchange.stop_ns - exchange.start_ns >= 0.2e9
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        http(b"hello"),
+        CHUNKED + chunk(b"he") + chunk(b"llo") + chunk(b""),
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\n\r\n" + http(b"hello"),
+        http(gzip.compress(b"hello"), Content_Encoding="gzip"),
+        http(zlib.compress(b"hello"), Content_Encoding="deflate"),
+    ],
+    ids=["length", "chunked", "interim", "gzip", "deflate"],
+)
+@pytest.mark.parametrize("bytewise", [False, True])
+def test_every_framing_gives_the_body_and_keeps_the_connection(judge, reply, bytewise):
+    server = judge(
+        in_pieces(*([reply[at : at + 1] for at in range(len(reply))] if bytewise else [reply]), pause=0.0002)
+    )
+    assert [(each.status, each.body, each.dns_ns) for each in exchanges(server.url, 2)] == [(200, b"hello", None)] * 2
+    assert len(server.connections) == 1
+
+
+def test_a_body_that_ends_with_the_connection_is_complete_and_marked(judge):
+    first, second = exchanges(judge(in_pieces(b"HTTP/1.0 200 OK\r\n\r\nhel", b"lo", close=True)).url, 2)
+    assert first.body == second.body == b"hello" and first.slack_ns is not None
+    assert first.connect_ns is None and second.connect_ns > 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (http(b"hello")[:-1], "disconnected"),
+        (CHUNKED + chunk(b"he"), "disconnected"),
+        (b"HTTP/1.1 200 OK\r\nConte", "disconnected"),
+        (b"SSH-2.0-OpenSSH\r\n", "protocol"),
+        (http(b"not gzip", Content_Encoding="gzip"), "protocol"),
+        (http(gzip.compress(bytes(8 * MAX_RESPONSE_BYTES), 1), Content_Encoding="gzip"), "too_large"),
+    ],
+    ids=["short", "unfinished", "headers", "not-http", "bad-gzip", "bomb"],
+)
+def test_a_broken_response_is_a_failure_with_its_reason(judge, reply, reason):
+    assert exchanges(judge(in_pieces(reply, close=True)).url)[0].failure == reason
+
+
+def test_an_endless_body_is_too_large(judge):
+    assert exchanges(judge(in_pieces(CHUNKED, *[chunk(bytes(2**20))] * 100)).url)[0].failure == "too_large"
+
+
+def test_a_trickle_does_not_extend_the_deadline(judge):
+    [exchange] = exchanges(judge(in_pieces(CHUNKED, *[chunk(b" ")] * 600, pause=0.05)).url, timeout=0.3)
+    assert exchange.failure == "timeout" and exchange.stop_ns - exchange.start_ns >= 0.3e9
+
+
+def test_a_late_close_is_the_judges_failure(judge):
+    assert exchanges(judge(lambda _: time.sleep(0.5)).url)[0].failure == "disconnected"
+
+
+def test_a_close_that_the_request_crossed_is_stale_only_on_a_reused_connection(judge):
+    server = judge(lambda _: None)
+    assert exchanges(server.url, meanwhile=lambda: time.sleep(0.3))[0].failure == "stale_connection"
+    assert exchanges(server.url, opened=0)[0].failure == "disconnected"
+
+
+def test_failures_to_connect_have_their_reasons(judge, tls):
+    assert exchanges(f"http://127.0.0.1:{free_port()}/")[0].failure == "connect"
+    assert exchanges(judge(tls=tls).url)[0].failure == "tls"
+
+
+def test_a_name_that_does_not_resolve_is_a_dns_failure(monkeypatch):
+    def unknown(*_, **__):
+        raise OSError(-2, "Name or service not known")
+
+    monkeypatch.setattr("socket.getaddrinfo", unknown)
+    assert exchanges("http://judge.invalid/")[0].failure == "dns"
+
+
+def test_phases_of_a_cold_call_are_never_negative_and_fit_the_interval(judge, tls):
+    for each in exchanges(judge(tls=tls).url, 3, ca_file="ca.pem", reuse=False):
+        assert min(each.dns_ns, each.connect_ns, each.tls_ns) > 0
+        assert each.start_ns + each.dns_ns + each.connect_ns + each.tls_ns < each.first_byte_ns <= each.stop_ns
+
+
+def test_a_request_too_large_for_one_write_arrives_whole_and_is_marked(judge):
+    server = judge()
+    [exchange] = exchanges(server.url, body=bytes(12_000_000))
+    assert len(server.requests[0].body) == 12_000_000 and exchange.slack_ns is not None
+
+
+def test_a_redirect_is_not_followed(judge):
+    other = judge()
+    assert exchanges(judge(lambda _: http(status=307, Location=other.url)).url)[0].status == 307
+    assert not other.requests
