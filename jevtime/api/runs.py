@@ -66,7 +66,7 @@ class Run:
         )
 
     def save_summary(self) -> None:
-        replace_file(self.path / SUMMARY, as_json(self.summarised()).encode())
+        replace_file(self.path / SUMMARY, [as_json(self.summarised()).encode()])
 
     def decisions(self, *arms: str) -> list[FirstDecisions]:
         for arm in arms:

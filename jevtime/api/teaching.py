@@ -21,7 +21,7 @@ def fit_student(source: Source, out: Path, how: Training, run: Run | None = None
     targets = _teacher_targets(plan, run, teacher) if run else gold_targets(plan.cases, questions)
     checkpoint, fits = train(plan.cases, questions, targets, how)
     out.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(out, msgspec.json.encode(checkpoint))
+    replace_file(out, [msgspec.json.encode(checkpoint)])
     return fits
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from jevtime.model.case import Case
+from jevtime.model.case import Case, batches
 from jevtime.model.errors import InputError
 from jevtime.model.records import FORMAT_VERSION, Manifest
 
@@ -60,28 +60,35 @@ def is_measurement(path: Path) -> bool:
     return (folder / MANIFEST).exists() and (path.name in (MANIFEST, CASES) or path.parent.name == LOG)
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
     """All of it or none of it, also on a full disk."""
     part = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        part.write_bytes(content)
+        with part.open("wb") as file:
+            file.writelines(pieces)
         part.replace(path)
     except OSError as error:
         part.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def encode_cases(cases: Sequence[Case]) -> tuple[bytes, str]:
-    """The run's copy of the cases, and its hash."""
-    content = msgspec.json.Encoder().encode_lines(cases)
-    return content, hashlib.sha256(content).hexdigest()
+def _lines(cases: Sequence[Case]) -> Iterator[bytes]:
+    return map(msgspec.json.Encoder().encode_lines, batches(cases))
 
 
-def write_run(folder: Path, manifest: Manifest, cases: bytes) -> None:
+def hash_cases(cases: Sequence[Case]) -> str:
+    """The SHA-256 of the run's copy."""
+    digest = hashlib.sha256()
+    for lines in _lines(cases):
+        digest.update(lines)
+    return digest.hexdigest()
+
+
+def write_run(folder: Path, manifest: Manifest, cases: Sequence[Case]) -> None:
     """The manifest goes last: a folder without one holds no measurement."""
     (folder / LOG).mkdir(exist_ok=True)
-    replace_file(folder / CASES, cases)
-    replace_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    replace_file(folder / CASES, _lines(cases))
+    replace_file(folder / MANIFEST, [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
 
 
 def read_manifest(folder: Path) -> Manifest:

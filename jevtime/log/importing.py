@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from jevtime.log.folder import MANIFEST, encode_cases, locked, read_cases, read_manifest, timestamp, write_run
+from jevtime.log.folder import MANIFEST, hash_cases, locked, read_cases, read_manifest, timestamp, write_run
 from jevtime.log.writer import LogWriter
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError, RunError, hint
@@ -62,11 +62,11 @@ def import_log(path: Path, folder: Path, mapping: dict[str, str], arm: str | Non
         question = _question(entries, earlier.scenario.questions["verdict"] if earlier else None)
         cases = read_cases(folder) if earlier else []
         attempts = _attempts(path, entries, question, cases, set(mapping))
-        content, digest = encode_cases(cases)
+        digest = hash_cases(cases)
         scenario = Scenario({name: Arm(dialect="imported") for name in (*known, *arms)}, {"verdict": question})
         created = earlier.created if earlier else timestamp()
         manifest = Manifest(created=created, scenario=scenario, arms=known + arms, cases_sha256=digest, imported=True)
-        write_run(folder, manifest, content)
+        write_run(folder, manifest, cases)
         writer = LogWriter(folder)
         header = Segment(writer.sitting, "imported", timestamp(), None)
         writer.write(0, header, *attempts, *_spans(entries, attempts), Event("finished"))

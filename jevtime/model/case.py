@@ -1,5 +1,7 @@
 """One item to judge."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec import Raw, Struct
 
 NO_COLUMNS = Raw(b"{}")
@@ -11,3 +13,8 @@ class Case(Struct, frozen=True, omit_defaults=True, gc=False):
     labels: tuple[str | None, ...] = ()  # gold, in the order of the questions
     cluster: str | None = None
     columns: Raw = NO_COLUMNS  # the rest of its row, for `--by`
+
+
+def batches(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+    """So that a large set is never copied whole."""
+    return (cases[start : start + 256] for start in range(0, len(cases), 256))

@@ -14,7 +14,7 @@ from jevtime.stats.bootstrap import Resamples
 from jevtime.stats.confidence import auroc, split_clusters
 
 _GOALS = {"loss": "share", "accuracy": "share", "cost": "number", "median": "ms", "p95": "ms", "mean": "ms"}
-_MOST_THRESHOLDS = 2000
+_WORK = 30_000_000  # cases times thresholds
 
 
 class Point(Struct, frozen=True):
@@ -82,8 +82,9 @@ class Replay(Struct, frozen=True):
             mean_ms=mean(times),
         )
 
-    def thresholds(self, most: int = _MOST_THRESHOLDS) -> list[float]:
-        """Every observed one, thinned evenly past `most`."""
+    def thresholds(self, most: int | None = None) -> list[float]:
+        """Every observed one, thinned evenly past `most`, or where cases and thresholds both run to thousands."""
+        most = most or max(200, _WORK // max(1, len(self.certainty)))
         observed = np.unique(self.certainty[self.certainty >= 0])
         return list(observed[np.linspace(0, len(observed) - 1, min(most, len(observed))).round().astype(int)].tolist())
 

@@ -13,7 +13,15 @@ CONFIG = {
     "view": {"stroke": None},
     "font": "system-ui, Helvetica, Arial, sans-serif",
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "labelLimit": 150},
-    "legend": {"orient": "top", "title": None, "labelFontSize": 12, "columns": 3, "labelLimit": 110},
+    "legend": {
+        "orient": "top",
+        "title": None,
+        "labelFontSize": 12,
+        "columns": 3,
+        "labelLimit": 110,
+        "symbolOpacity": 1,
+        "symbolSize": 200,
+    },
 }
 
 
@@ -32,7 +40,10 @@ def axis(field: str, title: str | None, log: bool = False, **more: Any) -> Spec:
 
 def share_axis(field: str, title: str, whole: bool = True) -> Spec:
     return axis(
-        field, title, axis={"format": ".0%"}, scale={"domain": [0, 1]} if whole else {"zero": False, "padding": 16}
+        field,
+        title,
+        axis={"format": ".0%", "labelExpr": "datum.value > 1 || datum.value < 0 ? '' : datum.label"},
+        scale={"domain": [0, 1]} if whole else {"zero": False, "padding": 16},
     )
 
 

@@ -192,7 +192,7 @@ def _frontier(summary: Summary) -> Spec:
     styles = by_arm(names, "shape")
     size = {"field": "cost", "type": "quantitative", "scale": {"range": [60, 400]}, "legend": None}
     filling = {
-        "fill": styles["color"] | {"legend": None},
+        "fill": styles["color"],
         "fillOpacity": {"condition": {"test": "datum.frontier", "value": 0.9}, "value": 0},
     }
     tooltip = [{"field": name} for name in ("arm", "threshold", "cost per 1,000")]

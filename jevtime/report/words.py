@@ -40,7 +40,7 @@ def dollars(value: float | None) -> str:
 
 
 def number(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:.3f}"
+    return NOTHING if value is None else f"{value:z.3f}"
 
 
 def between(interval: tuple[float, float] | None, shown: Callable[[float], str] = number) -> str:

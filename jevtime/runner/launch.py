@@ -14,8 +14,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jevtime.dialects import dialect_of
-from jevtime.log.folder import LOCK, MANIFEST, encode_cases, locked, new_folder, read_manifest, timestamp, write_run
+from jevtime.log.folder import LOCK, MANIFEST, hash_cases, locked, new_folder, read_manifest, timestamp, write_run
 from jevtime.log.writer import LogWriter, next_sitting
+from jevtime.model.case import batches
 from jevtime.model.errors import InputError, RunError
 from jevtime.model.records import Event, Manifest, Segment
 from jevtime.model.secrets import masked_scenario
@@ -24,7 +25,7 @@ from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.ledger import Ledger
 from jevtime.runner.links import Link, LocalLink, ray_links
 from jevtime.runner.machine import OthersLoad, describe_machine, describe_versions
-from jevtime.runner.messages import Setup
+from jevtime.runner.messages import Setup, States
 from jevtime.runner.plan import Plan
 from jevtime.runner.servers import check_startable, starters
 from jevtime.runner.sitting import NextLevel, Sitting
@@ -80,19 +81,17 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
         links: list[Link] = ray_links(options.ray, count) if options.ray else [LocalLink() for _ in range(count)]
         crew = Crew(links, options.observer, should_stop)
         stack.callback(crew.close)
-        content, digest = encode_cases(plan.cases)
-        manifest, ledger = _manifest(plan, digest), Ledger(scenario)
+        manifest, ledger = _manifest(plan), Ledger(scenario)
         resumed = options.out is not None and (options.out / MANIFEST).exists()
         if options.out and resumed:
             _catch_up(options.out, manifest, ledger, options.resume)
             if ledger.finished:
                 return Ending(options.out)
-        states = [bytes(case.state) for case in plan.cases]
+        for batch in batches(plan.cases):
+            crew.tell([States([bytes(case.state) for case in batch])] * count)
         sitting = next_sitting(options.out) if options.out else 0
         try:
-            ready = crew.ask(
-                [Setup(scenario, plan.arms, states, str(plan.folder.absolute()), sitting, origin_ns)] * count
-            )
+            ready = crew.ask([Setup(scenario, plan.arms, str(plan.folder.absolute()), sitting, origin_ns)] * count)
         except WorkerLost as lost:
             raise RunError(f"{lost} before anything was sent") from None
         busy = others.share()
@@ -101,8 +100,7 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
             stack.enter_context(locked(ending.folder))
         if not resumed:
             stamps = "kernel" if all(reply.stamps == "kernel" for reply in ready) else "read"
-            write_run(ending.folder, replace(manifest, stamp_source=stamps), content)
-        del states, content
+            write_run(ending.folder, replace(manifest, stamp_source=stamps), plan.cases)
         logs.append(log := LogWriter(ending.folder))
         log.write(0, Segment(sitting, socket.gethostname(), timestamp(), None))
         stack.callback(log.close)
@@ -136,14 +134,14 @@ def _check(plan: Plan, options: Options) -> None:
     reserve_descriptors(-(-in_flight // load.workers) * max(len(scenario.judges_of(arm)) for arm in plan.arms))
 
 
-def _manifest(plan: Plan, digest: str) -> Manifest:
+def _manifest(plan: Plan) -> Manifest:
     scenario = masked_scenario(plan.scenario, masker_of(plan.scenario))
     file = scenario.cases.file and PurePath(scenario.cases.file).name
     return Manifest(
         created=timestamp(),
         scenario=replace(scenario, cases=replace(scenario.cases, file=file)),
         arms=plan.arms,
-        cases_sha256=digest,
+        cases_sha256=hash_cases(plan.cases),
         order=plan.order,
         sweep=plan.sweep,
         machine=describe_machine(),

@@ -13,10 +13,15 @@ class Message(Struct, tag=True):
     pass
 
 
+class States(Message):
+    """Some more of the cases' states. All come before the setup."""
+
+    states: list[bytes]
+
+
 class Setup(Message):
     scenario: Scenario
     arms: list[str]
-    states: list[bytes]
     folder: str  # the scenario's
     sitting: int
     origin_ns: int  # on the worker's own machine
@@ -83,7 +88,7 @@ class Refused(Message):
     message: str
 
 
-Command = Setup | Warm | Turn | Go | Stop
+Command = States | Setup | Warm | Turn | Go | Stop
 Report = Batch | Done | Refused
 
 
@@ -97,5 +102,4 @@ def send(stream: IO[bytes], message: Message) -> None:
 def receive(stream: IO[bytes], kinds: Any) -> Iterator[Any]:
     decoder = msgspec.msgpack.Decoder(kinds)
     while (size := int.from_bytes(stream.read(8))) and len(body := stream.read(size)) == size:
-        message, body = decoder.decode(body), b""
-        yield message
+        yield decoder.decode(body)

@@ -15,7 +15,7 @@ from jevtime.model.records import Segment, StampSource
 from jevtime.runner.decisions import Decider
 from jevtime.runner.judge import Judge
 from jevtime.runner.loops import TurnLoop, connections_of, slots_of
-from jevtime.runner.messages import Command, Done, Go, Refused, Setup, Stop, Turn, Warm, receive
+from jevtime.runner.messages import Command, Done, Go, Refused, Setup, States, Stop, Turn, Warm, receive
 from jevtime.runner.outbox import Brake, Outbox
 from jevtime.runner.probes import Prober
 from jevtime.runner.states import stand_in, twins
@@ -30,11 +30,14 @@ class Worker:
         self._outbox, self._wall = outbox, wall
         self._orders: asyncio.Queue[Command] = asyncio.Queue()
         self._brake, self._stopped = Brake(), False
+        self._states: list[bytes] = []
 
     def take(self, command: Command) -> None:
         if isinstance(command, Stop):
             self._stopped |= not command.only_this_turn
             self._brake.pull()
+        elif isinstance(command, States):
+            self._states += command.states
         else:
             self._orders.put_nowait(command)
 
@@ -56,7 +59,7 @@ class Worker:
             name: Judge(name, scenario, Path(setup.folder), self._wall, setup.origin_ns)
             for name in scenario.judges(setup.arms)
         }
-        self._stand_in, self._twins = stand_in(setup.states), twins(setup.states, scenario.orders == 2)
+        self._stand_in, self._twins = stand_in(self._states), twins(self._states, scenario.orders == 2)
         used = {name: judge.pool.proxy for name, judge in self._judges.items()}
         proxies = {name: str(proxy.origin()) for name, proxy in used.items() if proxy}
         stamps: StampSource = "kernel" if self._wall else "read"
@@ -96,7 +99,7 @@ class Worker:
         outbox.flush(Done())
         if not isinstance(await self._orders.get(), Go):
             raise RuntimeError("a turn must be followed by Go")
-        decider = Decider(turn, scenario, judges, self._setup.states, self._twins, outbox, self._brake)
+        decider = Decider(turn, scenario, judges, self._states, self._twins, outbox, self._brake)
         done.window_ns = await TurnLoop(turn, scenario.load, decider, prober, outbox, self._brake).run()
         done.reached = decider.reached
 

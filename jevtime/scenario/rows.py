@@ -1,23 +1,21 @@
 """A file of rows, in any of the formats that people bring. Case files and imported logs both come through here."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import lookup
 from jevtime.scenario.delimited import read_delimited
+from jevtime.scenario.json_values import MAX_NESTING, read_values
 from jevtime.scenario.text import check_size, open_text
 
 MAX_FILE_BYTES = 2**30
 MAX_ROWS = 2_000_000
-MAX_NESTING = 64
 
 Row = dict[str, Any]
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a]*")
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)  # Python writes a missing value as NaN
 
 
 def read_rows(path: Path, named: Sequence[str] = ()) -> Iterator[tuple[str, Row]]:
@@ -67,37 +65,19 @@ def _rows(path: Path, named: Sequence[str]) -> Iterator[tuple[str, Any]]:
         looks_like_json = re.match(r"\s*(\{|\[\s*\{)", text.read(4096))
         text.seek(0)
         if looks_like_json or suffix in (".json", ".jsonl", ".ndjson"):
-            yield from _json(path, text.read(), named)
+            yield from _json(path, text, named)
         else:
             yield from read_delimited(path, text, named)
 
 
-def _json(path: Path, text: str, named: Sequence[str]) -> Iterator[tuple[str, Any]]:
+def _json(path: Path, file: TextIO, named: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """JSON Lines, an array, or one object that holds the array."""
-
-    def skip(position: int) -> int:
-        return match.end() if (match := _BETWEEN.match(text, position)) else position
-
-    first = position = skip(0)
-    in_array = text.startswith("[", position)
-    position, line, counted = skip(position + in_array), 1, 0
-    while position < len(text) and not (in_array and text[position] == "]"):
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, end = _DECODER.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            found = text[error.pos : error.pos + 20].partition("\n")[0]
-            where = f"at {found!r}" if found else "where the text ends"
-            raise InputError(f"{path}, line {line}: not valid JSON: {error.msg.removesuffix(' at')} {where}") from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{path}, line {line}: nested over {MAX_NESTING} levels, or a number too long") from None
-        alone, position = position == first, skip(end)
-        if alone and position == len(text) and (inner := _inner_rows(value, named)):
-            yield from ((f"row {number}", row) for number, row in enumerate(inner, 1))
-        else:
-            yield f"line {line}", value
-    if in_array and (position == len(text) or skip(position + 1) < len(text)):
-        raise InputError(f"{path}: not valid JSON: the file must end with the ] of its one array of objects")
+    values = read_values(path, file)
+    opening = list(islice(values, 2))
+    if len(opening) == 1 and (inner := _inner_rows(opening[0][1], named)):
+        yield from ((f"row {number}", row) for number, row in enumerate(inner, 1))
+    else:
+        yield from ((f"line {line}", value) for line, value in chain(opening, values))
 
 
 def _inner_rows(value: Any, named: Sequence[str]) -> list[Row]:

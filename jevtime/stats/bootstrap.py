@@ -74,7 +74,12 @@ class Resamples:
         if not self._supports(groups):
             return np.full(RESAMPLES, np.nan)
         _, ranks, ties = np.unique(scores, return_inverse=True, return_counts=True)
-        if len(ties) > _MOST_RANKS:  # near neighbours count as ties, which moves the figure by under 0.001
+        share = np.bincount(ranks, positive) / ties
+        # Neighbouring scores that are all of one class order no pair among themselves, so they can share a rank.
+        runs = np.cumsum((np.diff(share, prepend=-1) != 0) | (share % 1 > 0)) - 1
+        if runs[-1] < _MOST_RANKS:
+            ranks = runs[ranks]
+        else:  # near neighbours count as ties, which moves the figure by under 0.001
             ranks = ((ties.cumsum() - ties) * _MOST_RANKS // len(scores))[ranks]
         width = int(ranks.max()) + 1
         yes, no = (self.weights @ self._per_group(groups[side], ranks[side], width) for side in (positive, ~positive))

@@ -29,7 +29,7 @@ def refjudge(hold_us, jitter_us=0):
         )
 
 
-def measure(command, meanwhile=None, terminal=False, codes=(0,)):
+def measure(command, meanwhile=None, terminal=False):
     """Wall time, and the CPU time and peak memory of the command with its children."""
     leader, follower = pty.openpty()
     threading.Thread(target=_discard, args=(leader,), daemon=True).start()
@@ -44,11 +44,11 @@ def measure(command, meanwhile=None, terminal=False, codes=(0,)):
         os.close(follower)
         if meanwhile:
             meanwhile(process)
-            assert process.wait() in codes, command
+            assert process.wait() == 0, command
             return None
         _, status, usage = os.wait4(process.pid, 0)
         wall_s, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
-    assert process.returncode in codes, command
+    assert process.returncode == 0, command
     return SimpleNamespace(wall_s=wall_s, cpu_s=usage.ru_utime + usage.ru_stime, megabytes=usage.ru_maxrss / 1024)
 
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from jevtime import Run
-from jevtime.log.folder import encode_cases, write_run
+from jevtime.log.folder import hash_cases, write_run
 from jevtime.log.writer import LogWriter
 from jevtime.model.case import Case
 from jevtime.model.question import Answer
@@ -28,7 +28,7 @@ def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=Q
         Case(
             f"c{number}",
             msgspec.Raw(b'"state %d"' % number),
-            (gold[number] if gold else None,),
+            (gold[number] if gold else None,) * len(questions),
             None if clusters is None else str(clusters[number]),
             msgspec.Raw(msgspec.json.encode(columns[number] if columns else {})),
         )
@@ -36,11 +36,11 @@ def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=Q
     ]
     arms = list(dict.fromkeys(each.arm for each in attempts))
     scenario = Scenario({arm: Arm("chat", "http://127.0.0.1:1", max_tokens=640) for arm in arms}, questions)
-    content, digest = encode_cases(cases)
+    digest = hash_cases(cases)
     created = "2027-01-02T00:00:00+00:00"
     folder.mkdir(parents=True)
     write_run(
-        folder, Manifest(created=created, scenario=scenario, arms=arms, cases_sha256=digest, machine=MACHINE), content
+        folder, Manifest(created=created, scenario=scenario, arms=arms, cases_sha256=digest, machine=MACHINE), cases
     )
     log = LogWriter(folder)
     log.write(0, Segment(0, "fixture", created, "kernel"), *attempts, *others, *[Event("finished")] * finished)

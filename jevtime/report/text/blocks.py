@@ -26,7 +26,8 @@ def section(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], *
     if not (listed := list(rows)):
         return
     shown = [index for index in range(len(headers)) if any(row[index] not in ("", "-") for row in listed)]
-    if not set(shown) - {0, *left}:
+    numbers = set(range(1, len(headers))) - set(left)
+    if not set(shown) & (numbers or set(left)):
         return
     yield Heading(title)
     kept = [[row[index] for index in shown] for row in listed]

@@ -68,8 +68,8 @@ _TABLES: dict[str, tuple[Callable[[Quality], Any], Columns]] = {
         lambda found: found.temperature,
         {
             "temperature": lambda fit: f"{fit.value:.2f}",
-            "log loss": lambda fit: between(fit.log_loss),
-            "ECE": lambda fit: between(fit.ece),
+            "log loss": lambda fit: " → ".join(map(number, fit.log_loss)),
+            "ECE": lambda fit: " → ".join(map(number, fit.ece)),
         },
     ),
     "accuracy by confidence": (

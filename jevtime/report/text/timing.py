@@ -40,6 +40,11 @@ def timing(summary: Summary, detail: bool) -> Iterator[Block]:
             )
         if said:
             yield Paragraph("\n".join(said))
+    if detail and len(summary.pairs) > 1:
+        ratios = (
+            [f"{p.a} / {p.b}", words.number(p.median_ratio), words.between(p.median_ratio_ci)] for p in summary.pairs
+        )
+        yield from section("Ratios of medians", ("arms", "ratio", "95% interval"), ratios)
     yield from _cascades(summary)
     yield from _requests(summary, detail)
     yield from _groups(summary)
@@ -87,11 +92,9 @@ def _requests(summary: Summary, detail: bool) -> Iterator[Block]:
     yield from section("First call, and medians within a request, in ms", headers, rows)
     if not detail:
         return
-    for name, arm in arms.items():
-        if arm.split_ms.network_source:
-            server = arm.split_ms.server_source or "not reported, so it is in the rest"
-            yield Paragraph(f"{name}: network is the {arm.split_ms.network_source}; server is {server}.", "quiet")
-    rows = ([name, *map(words.ms, arm.phases_ms.values())] for name, arm in arms.items())
+    rows = ([name, arm.split_ms.network_source or "", arm.split_ms.server_source or ""] for name, arm in arms.items())
+    yield from section("Where those figures come from", ("arm", "network", "server"), rows, 1, 2)
+    rows = ([name, *(words.ms(value or None) for value in arm.phases_ms.values())] for name, arm in arms.items())
     title = "Mean phases, in ms (DNS, connect and TLS include the client's own time)"
     yield from section(title, ("arm", "DNS", "connect", "TLS", "wait", "download"), rows)
     rows = (
