@@ -57,8 +57,7 @@ class Generative(Dialect):
         """Add a whole reply, or one event of a stream."""
 
     def read_chunks(self, chunks: Chunks, reading: Reading) -> None:
-        opening = next((start for chunk in chunks if (start := chunk[2].lstrip())), b"{")
-        if opening.startswith(b"{") or not any(parse_events(chunks)):  # some servers ignore `stream`
+        if not chunks or chunks[0][2].startswith(b"{") or not any(parse_events(chunks)):  # some servers ignore `stream`
             super().read_chunks(chunks, reading)
             return
         generation, stamps = Generation(), list[tuple[int, int]]()

@@ -12,7 +12,7 @@ _FILLER = "This text is only a warm-up, and it stands in for a case of the usual
 
 
 def new_marker() -> str:
-    return f"{random.getrandbits(48):012x}"
+    return random.getrandbits(48).to_bytes(6).hex()
 
 
 def swapped(state: bytes) -> bytes:
