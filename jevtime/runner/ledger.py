@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from jevtime.model.scenario import Level, Scenario
+from jevtime.model.scenario import GENERATIVE, Level, Scenario
 from jevtime.runner.servers import address_of
+from jevtime.scenario.presets import ROUTES
 
 if TYPE_CHECKING:
     from jevtime.model.table import RunData, Table
@@ -33,8 +35,10 @@ class Ledger:
         self._seen = Counter[object]()  # arms take the cases in one order, so an endpoint has seen a prefix
 
     def endpoint(self, judge: str) -> object:
+        """A server's generative routes lead to one model, and so to one cache."""
         arm = self._scenario.arms[judge]
-        return address_of(arm), arm.url.partition("://")[2].partition("/")[2].rstrip("/"), arm.model
+        path = urlsplit(arm.url).path.rstrip("/")
+        return address_of(arm), path.removesuffix(ROUTES[arm.dialect]) if arm.dialect in GENERATIVE else path, arm.model
 
     def seen(self, judge: str) -> int:
         return self._seen[self.endpoint(judge)]

@@ -92,6 +92,12 @@ def test_warm_up_sends_no_case_and_every_reuse_is_marked(judge, run):
     assert len(set(warm)) == 6 and {len(MARKER.sub("", state)) for state in warm} == {sorted(map(len, cases))[20]}
 
 
+def test_two_generative_routes_to_one_model_are_one_endpoint(judge, run):
+    server = judge(lambda _: completion())
+    run({name: {"dialect": name, "url": server.base} for name in ("chat", "messages")})
+    assert sum(not MARKER.match(request.state) for request in server.scored) == 5
+
+
 def test_a_long_run_and_fresh_mark_and_quality_counts_each_case_once(judge, run):
     server, other = judge(), judge()
     arm = arm_of(run(server, limit=3, duration=1))
