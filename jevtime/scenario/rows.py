@@ -43,7 +43,7 @@ def column(row: Row, name: str) -> Any:
 def optional(row: Row, name: str | None) -> Any:
     """None where the value is absent, null or blank."""
     try:
-        value = None if name is None else lookup(row, name)
+        value = lookup(row, name) if name else None
     except LookupError:
         return None
     return None if isinstance(value, str) and not value.strip() else value

@@ -77,10 +77,9 @@ class Resamples:
         share = np.bincount(ranks, positive) / ties
         # Neighbouring scores that are all of one class order no pair among themselves, so they can share a rank.
         runs = np.cumsum((np.diff(share, prepend=-1) != 0) | (share % 1 > 0)) - 1
-        if runs[-1] < _MOST_RANKS:
-            ranks = runs[ranks]
-        else:  # near neighbours count as ties, which moves the figure by under 0.001
-            ranks = ((ties.cumsum() - ties) * _MOST_RANKS // len(scores))[ranks]
+        if runs[-1] >= _MOST_RANKS:  # near neighbours count as ties, which moves the figure by under 0.001
+            runs = (ties.cumsum() - ties) * _MOST_RANKS // len(scores)
+        ranks = runs[ranks]
         width = int(ranks.max()) + 1
         yes, no = (self.weights @ self._per_group(groups[side], ranks[side], width) for side in (positive, ~positive))
         return divide((yes * (no.cumsum(axis=1) - no / 2)).sum(axis=1), yes.sum(axis=1) * no.sum(axis=1))

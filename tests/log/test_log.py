@@ -84,12 +84,15 @@ def test_a_second_import_adds_an_arm_with_new_cases_and_options():
         ("120.5", "slow", "not a plain number"),
         ("120.5", "", "line 2: .*no latency"),
         ("said", "says", "no column 'said'"),
+        (",,,\n", ",,,\nTotal,200.5\n", "line 4: the row 'Total' looks like a note or a total"),
+        (",80,", ',"80,5",', "both decimal points and decimal commas"),
+        ("2027-01-02T10:00:0", "46389.4166", "count of days"),
         ("0.8", "80", "not between 0 and 1"),
     ],
 )
 def test_a_bad_log_is_refused_and_writes_nothing(old, new, message):
     with pytest.raises(InputError, match=message):
-        imported(LOG.replace(old, new))
+        imported(LOG.replace(old, new).replace("Z,", ","))
     assert not Path("run/manifest.json").exists()
 
 
@@ -97,6 +100,12 @@ def test_a_unit_is_never_guessed():
     with pytest.raises(InputError, match="--unit"):
         imported("latency\n5\n", mapping={"latency": "latency"})
     assert imported("latency\n5\n", mapping={"latency": "latency"}, unit="s")["arms"]["x"]["scopes_s"]["summed"] == 5
+
+
+def test_each_column_may_have_its_own_unit_and_grouped_digits():
+    mapping = {"latency": "latencyMs", "start": "start_s"}
+    scopes = imported('latencyMs,start_s\n"1,400.25",0\n2 000.25,3\n', mapping=mapping)["arms"]["x"]["scopes_s"]
+    assert (scopes["summed"], scopes["loop"]) == pytest.approx((3.4005, 5.00025))
 
 
 def test_a_measured_run_takes_no_import(tmp_path):
