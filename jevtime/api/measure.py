@@ -55,9 +55,11 @@ def make_plan(
     limit: int | None = None,
     load: Mapping[str, Any] | None = None,
     sweep: Sweep | None = None,
+    arms_table: Mapping[str, Any] | None = None,
 ) -> Plan:
     path = None if isinstance(source, Mapping) else Path(source)
     table = dict(source) if isinstance(source, Mapping) else read_scenario(Path(source))
+    table |= {"arms": arms_table} if arms_table else {}
     given = {key: value for key, value in (load or {}).items() if value is not None}
     if {"rate", "concurrency"} <= given.keys():
         raise InputError("give --concurrency or --rate, not both")

@@ -12,11 +12,13 @@ from jevtime.log.folder import replace_file
 from jevtime.model.errors import InputError
 from jevtime.runner.plan import Plan
 
+_NO_JUDGE = {"unused": {"url": "kev"}}  # fitting calls no arm, so the scenario needs none
+
 
 def fit_student(source: Source, out: Path, how: Training, run: Run | None = None, teacher: str = "") -> dict[str, Fit]:
     if out.exists():
         raise InputError(f"{out} exists; choose another --out, or remove it")
-    plan = make_plan(source)
+    plan = make_plan(source, arms_table=_NO_JUDGE)
     questions = plan.scenario.questions
     targets = _teacher_targets(plan, run, teacher) if run else gold_targets(plan.cases, questions)
     checkpoint, fits = train(plan.cases, questions, targets, how)

@@ -115,6 +115,7 @@ def time(
     rate: Rate = None,
     duration: Duration = None,
     timeout: Timeout = None,
+    workers: Workers = None,
     fresh: Fresh = False,
     resume: Resume = False,
     dry_run: DryRun = False,

@@ -1,6 +1,7 @@
 """A scenario's keys, their types and their limits."""
 
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, field
 
@@ -11,6 +12,7 @@ MAX_RATE = 200_000
 GENERATIVE = ("chat", "responses", "messages")
 _WEEK_S = 7 * 24 * 3600
 
+Address = tuple[str, int]
 Seconds = Annotated[float, Meta(gt=0, le=_WEEK_S)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 InFlight = Annotated[int, Meta(ge=1, le=MAX_IN_FLIGHT)]
@@ -131,6 +133,12 @@ class Arm(Section, frozen=True):
     first: str | None = None
     fallback: str | None = None
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
+
+
+def address_of(arm: Arm) -> Address:
+    url = urlsplit(arm.url)
+    host = "127.0.0.1" if url.hostname == "localhost" else url.hostname or ""
+    return host, url.port or (443 if url.scheme == "https" else 80)
 
 
 class Scenario(Section, frozen=True):

@@ -26,7 +26,7 @@ def _named(pairs: Iterable[tuple[str, Any]]) -> Iterator[str]:
     for name, value in pairs:
         if isinstance(value, dict):
             yield from _named(value.items())
-        elif isinstance(value, str) and _SECRET_NAME.search(name) and not re.search(r"\$\{|\{\{", value):
+        elif isinstance(value, str) and _SECRET_NAME.search(name) and not re.search(r"^\$|\$\{|\{\{", value):
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 
@@ -35,7 +35,7 @@ def find_secrets(arms: Collection[Arm], environment: Mapping[str, str]) -> list[
     found: list[str] = []
     for arm in arms:
         found += [environment.get(name, "").strip() for name in variables(arm)]
-        words = [part for word in arm.start for part in word.split("=", 1)]
+        words = re.findall(r"[^\s='\";]+", " ".join(arm.start))  # also within a shell's command line
         query = urlsplit(arm.url).query
         found += _named([*arm.headers.items(), *arm.body.items(), *pairwise(words), *parse_qsl(query)])
         found += _named((name, value) for name, _, value in (pair.partition("=") for pair in query.split("&")))

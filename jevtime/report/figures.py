@@ -28,6 +28,7 @@ class Throughput(Struct, frozen=True):
     requests_per_s: float | None
     compliant_per_s: float | None
     window_s: float | None
+    after_window: int  # responses that came too late to count in the rates
     requested_rate: float | None
     achieved_rate: float | None
 
@@ -158,12 +159,16 @@ def _throughput(run: RunData, scored: Scored, turns: Spans) -> Throughput:
         starts, ends = np.array(own).T
         turn = np.searchsorted(starts, rows["start_ns"], side="right") - 1
         inside &= (rows["segment"] != number) | (rows["start_ns"] + rows["interval_ns"] <= ends[turn])
-    verdicts = inside & rows["last"] & rows.equals("outcome", "compliant")
+    answered, judged, busy_s = inside & ~rows["cached"], ~rows["cached"], window_s
+    if window_s and not judged.all() and not (load and load.rate):  # a closed loop spent the rest on the cache
+        busy_s = window_s * float(rows["interval_ns"][judged].sum() / rows["interval_ns"].sum())
+    verdicts = answered & rows["last"] & rows.equals("outcome", "compliant")
     return Throughput(
         load=str(load) if load else "several levels" if len(loads) > 1 else None,
-        requests_per_s=ratio(int(inside.sum()), window_s),
-        compliant_per_s=ratio(int(verdicts.sum()), window_s),
+        requests_per_s=ratio(int(answered.sum()), busy_s),
+        compliant_per_s=ratio(int(verdicts.sum()), busy_s),
         window_s=window_s,
+        after_window=int((~inside).sum()),
         requested_rate=load.rate if load else None,
         achieved_rate=ratio(len(scored.first_sends()), window_s) if load and load.rate else None,
     )

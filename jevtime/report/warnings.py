@@ -23,6 +23,8 @@ ADVICE = {
     "truncated": "Raise max_tokens, or ask for less reasoning.",
     "input_cut": "Shorten the states, or raise the server's limit.",
     "rate_limited": "Lower the load, or set max_rpm.",
+    "rate_capped": "Its latency is the judge's, but its rate is the cap's; raise max_rpm to measure that.",
+    "short_window": "Its rates read low; use a longer --duration.",
     "model_alias": "Pin a version, so that runs stay comparable.",
     "model_changed": "Pin a version and run again.",
     "busy_machine": "Local judges and rates suffer; run again on a quiet machine.",
@@ -91,12 +93,16 @@ def _arm_findings(
             yield "truncated", f"{cut:,} of {len(own):,} replies stopped at the cap of {asked.max_tokens:,} tokens"
         if judge == arm and re.search(r"[-:](latest|preview)$", asked.model or ""):
             yield "model_alias", f"{asked.model} is an alias, which moves"
+        if asked.max_rpm and not levels and (found.throughput.requests_per_s or 0) * 60 > 0.8 * asked.max_rpm:
+            yield "rate_capped", f"it ran at the max_rpm of {asked.max_rpm:g}"
         if len(served := own.counts("model")) > 1:
             yield "model_changed", f"the served model changed: {', '.join(list(served)[:5])}"
     if cut := int(rows["input_cut"].sum()):
         yield "input_cut", f"the server says that it cut the input of {cut:,} requests"
     if limited := found.attempt_reasons.get("http_429"):
         yield "rate_limited", f"{limited:,} requests were refused with HTTP 429"
+    if (late := max(part.throughput.after_window / (part.assigned or 1) for part in parts)) > 0.1:
+        yield "short_window", f"{late:.0%} of the responses came after the sending window"
     if strained := [(part, reasons) for part in parts if (reasons := client_limits(part))]:
         yield (
             "client_limited",

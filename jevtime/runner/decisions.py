@@ -16,7 +16,14 @@ from jevtime.runner.states import new_marker, swapped
 from jevtime.wire.clock import now_ns
 from jevtime.wire.exchange import Exchange
 
-_MAY_HAVE_BEEN_READ = ("timeout", "disconnected", "protocol")  # so that a retry could meet a cache
+_MAY_HAVE_BEEN_READ = (
+    "timeout",
+    "disconnected",
+    "protocol",
+    "http_500",
+    "http_502",
+    "http_504",
+)  # so that a retry could meet a cache
 
 
 def _worth_retrying(attempt: Attempt) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 from msgspec.structs import replace
@@ -46,7 +47,9 @@ async def _call(arm: Arm, url: str, method: str, body: bytes) -> Exchange:
 async def _discover(arm: Arm) -> Arm:
     base = arm.url.removesuffix(ROUTES[arm.dialect]) if arm.dialect else arm.url
     if arm.model is None:
-        arm = replace(arm, model=_only_model(await _call(arm, with_route(base, "/models"), "GET", b""), arm.url))
+        arm = replace(
+            arm, model=_only_model(await _call(arm, with_route(base, "/models"), "GET", b""), urlsplit(base).netloc)
+        )
     if arm.dialect:
         return arm
     for name in ("systemone", "chat"):
@@ -58,12 +61,12 @@ async def _discover(arm: Arm) -> Arm:
     return candidate
 
 
-def _only_model(listing: Exchange, url: str) -> str | None:
+def _only_model(listing: Exchange, host: str) -> str | None:
     """Decision servers take `jev-latest` or list their own name; a chat server with many needs --model."""
     names: list[Any] = []
     with suppress(orjson.JSONDecodeError, LookupError, TypeError, AttributeError):
         document = orjson.loads(listing.body)
         names = [entry.get("id") or entry["name"] for entry in document.get("data") or document["models"]]
     if len(names) > 1 and "jev-latest" not in names:
-        raise InputError(f"{url} serves several models; choose one with --model: {', '.join(map(str, names[:10]))}")
+        raise InputError(f"{host} serves several models; choose one with --model: {', '.join(map(str, names[:10]))}")
     return str(names[0]) if len(names) == 1 else None

@@ -18,7 +18,18 @@ from jevtime.wire.pool import Pool
 KEPT_REPLY_CHARACTERS = 2**18
 UNWELL_AFTER = 10  # hopeless attempts in a row
 UNREACHABLE = ("connect", "dns", "tls", "proxy")
-_HOPELESS = (*UNREACHABLE, "disconnected", "timeout", "http_401", "http_402", "http_403", "http_404", "http_502")
+_HOPELESS = (
+    *UNREACHABLE,
+    "disconnected",
+    "timeout",
+    "http_401",
+    "http_402",
+    "http_403",
+    "http_404",
+    "http_502",
+    "http_503",
+    "http_504",
+)
 
 
 class Judge:

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from jevtime.model.scenario import GENERATIVE, Level, Scenario
-from jevtime.runner.servers import address_of
+from jevtime.dialects.systemone import DEFAULT_MODEL
+from jevtime.model.scenario import GENERATIVE, Level, Scenario, address_of
 from jevtime.scenario.presets import ROUTES
 
 if TYPE_CHECKING:
@@ -38,7 +38,11 @@ class Ledger:
         """A server's generative routes lead to one model, and so to one cache."""
         arm = self._scenario.arms[judge]
         path = urlsplit(arm.url).path.rstrip("/")
-        return address_of(arm), path.removesuffix(ROUTES[arm.dialect]) if arm.dialect in GENERATIVE else path, arm.model
+        return (
+            address_of(arm),
+            path.removesuffix(ROUTES[arm.dialect]) if arm.dialect in GENERATIVE else path,
+            arm.model or DEFAULT_MODEL,
+        )
 
     def seen(self, judge: str) -> int:
         return self._seen[self.endpoint(judge)]

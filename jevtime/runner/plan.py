@@ -10,10 +10,10 @@ from msgspec import Struct
 from jevtime.dialects import dialect_of
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError
-from jevtime.model.scenario import GENERATIVE, Arm, Level, Load, Scenario, Sweep
+from jevtime.model.scenario import GENERATIVE, Arm, Level, Load, Scenario, Sweep, address_of
 from jevtime.model.secrets import MASK
 from jevtime.runner.keys import headers_of, masker_of
-from jevtime.runner.servers import address_of, starters
+from jevtime.runner.servers import starters
 
 _BYTES_PER_TOKEN = 4
 _OVERHEAD_TOKENS = 270  # what hosted Jev adds to each request
@@ -29,7 +29,8 @@ class Plan(Struct, frozen=True):
     @property
     def level(self) -> Level:
         load = self.scenario.load
-        return Level(rate=load.rate) if load.rate else Level(concurrency=load.concurrency)
+        reached = load.concurrency if load.duration else min(load.concurrency, len(self.cases))
+        return Level(rate=load.rate) if load.rate else Level(concurrency=reached)
 
     @property
     def order(self) -> Literal["interleaved", "block"]:

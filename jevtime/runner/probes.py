@@ -65,8 +65,11 @@ class Prober:
         with self._outbox.span("warmup", self._arm):
             while len(attempts) < count and (attempt := await self._probe(judge, "warmup")):
                 attempts.append(attempt)
-                if attempt.reason == "timeout" or (len(attempts) >= 3 and all(map(_is_misconfigured, attempts))):
+                if len(attempts) == 3 and all(each.reason == "timeout" or _is_misconfigured(each) for each in attempts):
                     break
+            if attempts and attempts[-1].reason == "timeout":
+                await self.drain(judge, thoroughly=False)
+            judge.abandoned = False
         wrong = attempts and all(map(_is_misconfigured, attempts))
         answered = [attempt.interval_ns or 0 for attempt in attempts if attempt.outcome in ("compliant", "invalid")]
         return complaint(attempts[-1]) if wrong else "", statistics.median_low(answered or [0])

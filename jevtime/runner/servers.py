@@ -13,18 +13,11 @@ from typing import IO, cast
 from urllib.parse import urlsplit
 
 from jevtime.model.errors import InputError
-from jevtime.model.scenario import Arm, Scenario
+from jevtime.model.scenario import Address, Arm, Scenario, address_of
 from jevtime.model.secrets import find_secrets, variables
 from jevtime.runner.children import python_command, spawn
 
-Address = tuple[str, int]
 _LAST_LINES = 8
-
-
-def address_of(arm: Arm) -> Address:
-    url = urlsplit(arm.url)
-    host = "127.0.0.1" if url.hostname == "localhost" else url.hostname or ""
-    return host, url.port or (443 if url.scheme == "https" else 80)
 
 
 def starters(scenario: Scenario, arms: list[str]) -> list[str]:

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from jevtime.log.writer import LogWriter
 from jevtime.model.records import Event, Span, SpanKind
-from jevtime.model.scenario import Level
+from jevtime.model.scenario import Level, address_of
 from jevtime.runner.crew import Crew, Observer
 from jevtime.runner.ledger import Backlog, Ledger, first_pass_markers
 from jevtime.runner.messages import Done, Go, Turn, Warm
 from jevtime.runner.plan import Plan, decisions_at
-from jevtime.runner.servers import Server, address_of, check_startable, is_listening, starters
+from jevtime.runner.servers import Server, check_startable, is_listening, starters
 
 # The load of an arm's next level, from its number and the warm latency in seconds; None when there is none.
 NextLevel = Callable[[str, int, float], Level | None]
@@ -53,9 +53,9 @@ class Sitting:
         for arm in arms[1:] if plan.order == "block" else ():  # find a wrong key before the first block, not after
             if not starters(self._scenario, [arm]) and not self._warm(arm, min(1, self._load.warmup)):
                 return
-        for group in [arms] if plan.order == "interleaved" else [[arm] for arm in arms]:
+        for group in [arms] if arms and plan.order == "interleaved" else [[arm] for arm in arms]:
             if self._should_stop():
-                return
+                break
             with self._serving(group):
                 if not all(self._warm(arm, self._load.warmup) for arm in group):
                     return
@@ -64,7 +64,8 @@ class Sitting:
                 else:
                     self._sweep(group[0], next_level)
                 self._cool_down(group)
-        if not (self._stopped or self._should_stop()):
+        decided = not plan.sweep and all((arm, 0) in self._ledger.finished_levels for arm in arms)
+        if decided or not (self._stopped or self._should_stop()):
             self._log.write(0, Event("finished"))
 
     def _stage(self, arm: str, text: str, total: int | None = None, done: int | None = None) -> None:
@@ -112,7 +113,13 @@ class Sitting:
                     problem = self._wait_until_up(server, users[0])
                 for arm in users if problem else ():
                     self._stop_arm(arm, problem)
+            stack.push(self._abandon)
             yield
+
+    def _abandon(self, error: type[BaseException] | None, *_: object) -> None:
+        """The workers go before the servers, or requests in flight would be logged as the judge's failures."""
+        if error:
+            self._crew.close()
 
     def _wait_until_up(self, server: Server, arm: str) -> str:
         """A health route may say yes before the model is loaded, so only a real request counts."""
@@ -142,7 +149,10 @@ class Sitting:
         return replies
 
     def _warm(self, arm: str, calls: int) -> bool:
-        """Brings the arm's warm-up calls up to `calls`. False if the run should end here."""
+        """Brings the arm's warm-up calls up to `calls`. False if the run should end here.
+
+        A resume goes on without the arm: the others have been checked before, and may have work left.
+        """
         for judge in self._scenario.judges_of(arm) if arm not in self._stopped else ():
             while (missing := calls - self._warmed.get((arm, judge), 0)) > 0:
                 self._stage(arm, "warming up")
@@ -150,9 +160,9 @@ class Sitting:
                 self._warmed[arm, judge], self._latency_ns[arm, judge] = calls, reply.latency_ns
                 if reply.problem and calls == self._load.warmup:
                     self._stop_arm(arm, self._obituary(arm) or f"the warm-up of {judge} failed. {reply.problem}")
-                    return False
+                    return self._log.sitting > 0
                 calls = self._load.warmup if reply.problem else calls  # one refusal may be a firewall's whim
-        return arm not in self._stopped
+        return arm not in self._stopped or self._log.sitting > 0
 
     def _sweep(self, arm: str, next_level: NextLevel) -> None:
         for number in count():
@@ -187,6 +197,7 @@ class Sitting:
         for arm in group if not self._should_stop() else ():
             if arm not in self._stopped:
                 self._log.write(0, Event("level_done", arm, number))
+                self._ledger.finished_levels.add((arm, number))
                 self._stage(arm, "done")
 
     def _pass(self, wholes: list[Turn]) -> None:

@@ -26,12 +26,17 @@ def stand_in(states: Sequence[bytes]) -> bytes:
     return msgspec.json.encode(_refilled(msgspec.json.decode(sorted(states, key=len)[len(states) // 2]), True))
 
 
+def _is_identifier(text: str) -> bool:
+    """A role, an id or a URL, which a server may check."""
+    return len(text) <= 200 and text.isascii() and " " not in text
+
+
 def _refilled(value: Any, whole: bool = False) -> Any:
     if isinstance(value, dict):
         return {name: _refilled(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_refilled, value))
-    if isinstance(value, str) and (whole or " " in value or len(value) > 24):  # single words may be roles or enums
+    if isinstance(value, str) and (whole or not _is_identifier(value)):
         return (_FILLER * (len(value) // len(_FILLER) + 1))[: len(value)]
     return value
 

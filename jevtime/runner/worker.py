@@ -12,6 +12,7 @@ from pathlib import Path
 from jevtime.log.folder import timestamp
 from jevtime.model.errors import InputError
 from jevtime.model.records import Segment, StampSource
+from jevtime.model.scenario import address_of
 from jevtime.runner.decisions import Decider
 from jevtime.runner.judge import Judge
 from jevtime.runner.loops import TurnLoop, connections_of, slots_of
@@ -75,6 +76,11 @@ class Worker:
         judges = [self._judges[name] for name in self._setup.scenario.judges_of(order.arm)]
         for judge in judges:
             judge.allow(order.budgets.get(judge.name, math.inf), order.workers, getattr(order, "worker", 0))
+        # A simple local server takes one connection at a time, so another arm's idle one would block this arm.
+        in_use = {address_of(judge.arm) for judge in judges if judge.arm.url.startswith("http:")}
+        for other in self._judges.values():
+            if other not in judges:
+                other.pool.trim(0 if address_of(other.arm) in in_use else 1)
         prober, done = Prober(order.arm, self._stand_in, self._outbox, brake), Done()
         if isinstance(order, Turn):
             await self._take_turn(order, judges, prober, done)
@@ -88,9 +94,6 @@ class Worker:
     async def _take_turn(self, turn: Turn, judges: list[Judge], prober: Prober, done: Done) -> None:
         scenario, outbox = self._setup.scenario, self._outbox
         slots, wanted = slots_of(turn, scenario.load), connections_of(turn, scenario.load)
-        for judge in self._judges.values():
-            if judge not in judges:
-                judge.pool.trim(1)
         reserve_descriptors(slots * len(judges))
         if sum(judge.pool.trim(wanted) for judge in judges):
             with outbox.span("warmup", turn.arm):

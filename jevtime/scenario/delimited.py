@@ -17,14 +17,16 @@ _HEADER_WITHIN = 100  # rows
 def read_delimited(path: Path, text: TextIO, named: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(2**30)
     delimiter, skipped = _find_header(text, named)
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-    header = [cell.strip() for cell in next(islice(reader, skipped, None), [])]
+    reader = csv.reader(text, delimiter=delimiter)
+    names = next(islice(reader, skipped, None), [])
+    padded = any(name.startswith(" ") for name in names)  # otherwise a leading space is the cell's own
+    header = [name.strip().strip('"') for name in names]
     repeated = [name for name, times in Counter(filter(None, header)).items() if times > 1]
     if repeated:
         raise InputError(f"{path}, line {reader.line_num}: two columns are called {repeated[0]!r}")
     line = above = reader.line_num
     text.seek(0)
-    reader = csv.reader(islice(text, above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(islice(text, above, None), delimiter=delimiter, skipinitialspace=padded, strict=True)
     try:
         for cells in reader:
             place, line = f"line {line + 1}", above + reader.line_num

@@ -8,6 +8,7 @@ version is pinned and tests/wire covers each of them.
 
 import asyncio
 import errno
+import socket
 import ssl
 from contextvars import ContextVar
 from typing import Any, cast
@@ -32,7 +33,8 @@ from jevtime.wire.exchange import MAX_RESPONSE_BYTES, Exchange
 from jevtime.wire.loop import MeasuringLoop
 from jevtime.wire.stamps import KernelSocket, TimedSocket
 
-_STALE_GRACE_NS = 20_000_000  # beyond two round trips, for a closing server to be scheduled
+# Beyond two round trips. A reset shows that the request was never read, and that server may have been slow to close.
+_STALE_GRACE_NS, _UNREAD_GRACE_NS = 5_000_000, 20_000_000
 _WINDOW_BYTES = 60_000  # a larger body may have waited for this client to read
 _OUT_OF_SOCKETS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL)
 _made: ContextVar[list[TimedSocket]] = ContextVar("made")
@@ -135,7 +137,9 @@ class Channel(asyncio.Protocol):
                 self._complete()
                 return
         earliest_close_ns = sock.watch.woke_ns - sock.watch.last_busy_ns
-        at_once = earliest_close_ns - sock.sent_ns < 2 * (sock.rtt_ns or 0) + _STALE_GRACE_NS
+        reset = error is not None or sock.fileno() < 0 or sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        grace_ns = _UNREAD_GRACE_NS if reset else _STALE_GRACE_NS
+        at_once = earliest_close_ns - sock.sent_ns < 2 * (sock.rtt_ns or 0) + grace_ns
         stale = self._reused and at_once and not exchange.first_byte_ns
         self._fail("stale_connection" if stale else "disconnected", str(error or "the server closed the connection"))
 

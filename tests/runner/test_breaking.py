@@ -190,6 +190,40 @@ def sim(port, *more):
     }
 
 
+def test_quitting_does_not_turn_open_requests_into_failures(cli, scenario):
+    arm = sim(free_port(), "--latency", "2s")
+    command = ["run", scenario(arm["url"], "[load]\nwarmup = 0", start=arm["start"]), "--limit", 4, "--concurrency", 4]
+    with started(*command, "--out", "run") as process:
+        wait_for(lambda: any(b'"turn"' in content for content in logged().values()))
+        process.send_signal(signal.SIGINT)
+        wait_for(lambda: "Ctrl-C again" in process.stderr.readline())
+        process.send_signal(signal.SIGINT)
+        process.wait()
+    cli(*command, "--out", "run", "--resume")
+    assert open_run("run").summary()["arms"]["a"]["outcomes"]["compliant"] == 4
+
+
+def test_a_resume_goes_on_without_an_arm_that_is_still_stopped(judge, run):
+    calls, down = count(), [True]
+    flaky = judge(lambda _: http(status=503) if down and next(calls) > 4 else verdict())
+    arms = {"capped": {"url": judge().url, "price": {"request": 1}, "max_cost": 5}, "flaky": flaky}
+    assert run(arms, limit=30, out="run").summary()["arms"]["flaky"]["assigned"] == 12
+    down.clear()
+    assert [arm["assigned"] for arm in run(arms, limit=30, out="run", resume=True).summary()["arms"].values()] == [
+        2,
+        30,
+    ]
+
+
+def test_a_kill_in_the_cooldown_leaves_nothing_to_send_again(judge, cli, scenario):
+    server = judge()
+    command = ["run", scenario(server.url, f'[arms.b]\nurl = "{judge().url}"', cooldown="2s"), "--out", "run"]
+    with started(*command):
+        wait_for(lambda: any(b'"cooldown"' in content for content in logged().values()))
+    cli(*command, "--resume")
+    assert len(server.requests) == 63
+
+
 def test_a_started_server_is_timed_cooled_and_ended(run, monkeypatch):
     monkeypatch.setenv("SIM_KEY", "the-key-everywhere")
     port = free_port()
@@ -223,9 +257,13 @@ def test_a_taken_port_is_refused(judge, run):
 def test_a_server_that_dies_is_reported_with_its_last_lines_but_no_key(judge, run, monkeypatch):
     monkeypatch.setenv("OWN_KEY", "own-secret")
     monkeypatch.setenv("OTHER_KEY", "other-secret")
-    dying = {"start": ["sh", "-c", "echo no model: $OWN_KEY/$OTHER_KEY.; exit 3"], "key_env": "OWN_KEY"}
+    dying = {
+        "start": ["sh", "-c", "echo no model: $OWN_KEY/$OTHER_KEY.; exit 3; : --api-key typed-key"],
+        "key_env": "OWN_KEY",
+    }
     made = run({"a": sim(free_port()) | dying, "b": {"url": judge().url, "key_env": "OTHER_KEY"}})
     assert "exited with code 3. Its last lines:\n  no model: [masked]/." in made.summary()["warnings"][0]["message"]
+    assert "typed-key" not in (made.path / "manifest.json").read_text()
 
 
 def test_kill_9_ends_a_stubborn_servers_whole_tree(scenario):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fake import MARKER, after, completion, http, verdict
+from tests.support.programs import wait_for
 
 
 def arm_of(made, name="a"):
@@ -69,9 +70,56 @@ def test_a_timeout_is_failed_with_its_time_and_a_probe_goes_before_the_next_case
 
 
 def test_requests_open_at_the_deadline_are_drained_but_not_in_the_rate(judge, run):
-    arm = arm_of(run(judge(after(1)), concurrency=3, duration=0.5, warmup=0))
+    arm = arm_of(made := run(judge(after(1)), concurrency=3, duration=0.5, warmup=0))
+    assert codes(made) == {"short_window"}
     assert (arm["outcomes"]["compliant"], arm["throughput"]["compliant_per_s"]) == (3, 0)
     assert arm["scopes_s"]["summed"] >= 3 and arm["scopes_s"]["loop"] >= 1
+
+
+def test_a_request_that_the_server_read_and_dropped_is_not_sent_again(judge, run):
+    server = judge(lambda request: time.sleep(0.012) if "billing" in request.state else verdict())
+    assert arm_of(run(server))["reasons"] == {"disconnected": 1} and len(server.scored) == 5
+
+
+def test_a_warm_up_that_timed_out_is_waited_for(judge, run):
+    one_slot, calls = threading.Lock(), count()
+
+    def behave(request):
+        with one_slot:
+            return after(0 if next(calls) else 1.5)(request)
+
+    server = judge(behave)
+    assert arm_of(run(server, warmup=1, timeout=1))["coverage"] == 1
+    assert server.scored[0].at - server.requests[0].at >= 1.5
+
+
+def test_two_arms_share_a_server_that_takes_one_connection_at_a_time(judge, run):
+    def behave(request):
+        older = server.connections[: server.connections.index(request.socket)]
+        wait_for(lambda: all(each.fileno() < 0 for each in older), 5)
+        return verdict()
+
+    server = judge(behave)
+    assert [arm["coverage"] for arm in run({"a": server, "b": server}, timeout=5).summary()["arms"].values()] == [1, 1]
+
+
+def test_the_load_that_is_named_is_the_one_that_the_cases_allowed(judge, run):
+    assert arm_of(run(judge(), concurrency=128))["throughput"]["load"] == "5 in flight"
+
+
+def test_cached_replies_do_not_raise_the_rate(judge, run):
+    calls = count()
+    made = run(
+        judge(lambda request: verdict(usage={"input_tokens": 0}) if next(calls) else after(0.2)(request)), warmup=0
+    )
+    assert arm_of(made)["throughput"]["compliant_per_s"] <= 5
+
+
+def test_a_retry_of_what_the_server_may_have_cached_is_marked(judge, run):
+    statuses = iter((429, 504, 200))
+    server = judge(lambda _: http(verdict(), next(statuses), Retry_After="0"))
+    run(server, limit=1, warmup=0, retries=2)
+    assert [bool(MARKER.match(request.state)) for request in server.requests] == [False, False, True]
 
 
 def test_a_server_that_closes_after_each_reply_loses_no_call(judge, run):

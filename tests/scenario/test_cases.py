@@ -50,6 +50,10 @@ def test_a_file_as_people_save_it_gives_the_clean_result(name):
     assert shown(load(name, SAVED[name], id="id")) == [(str(row["id"]), row["state"], row["label"]) for row in ROWS]
 
 
+def test_indentation_in_a_csv_cell_is_kept():
+    assert shown(load("a.csv", "label,state\nallow,    return x\n"))[0][1] == "    return x"
+
+
 def test_parquet():
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), "a.parquet")
     assert shown(load("a.parquet", id="id")) == shown(load("a.jsonl", LINES, id="id"))
