@@ -16,7 +16,7 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from jevtime.judges.serving import Handler, Rejected, json_response, questions_of, system_one_answer
+from jevtime.judges.serving import Handler, Rejected, json_response, questions_of, system_one_answer, unmarked
 from jevtime.model.errors import InputError, hint
 from jevtime.model.records import SIMULATED
 from jevtime.model.units import NUMBER, parse_seconds
@@ -24,7 +24,6 @@ from jevtime.scenario.builtin import builtin_rows
 
 FAULTS = ("truncated", "malformed", "refusal", "unknown_label", "empty", "error_body", "disconnect", "hang")
 Draw = Callable[[random.Random], float]
-_MARKER = re.compile(r"^\[[0-9a-f]{12}\] ")
 _HANG_S = 3600
 _SPOILT: dict[str, dict[str, Any]] = {
     "refusal": {"type": "refusal"},
@@ -86,7 +85,7 @@ class Simulator:
 
     def _probabilities(self, state: Any, question: str, options: tuple[Any, ...]) -> tuple[float, ...]:
         """Calibrated: the top option is the true one as often as its probability says."""
-        text = _MARKER.sub("", state) if isinstance(state, str) else str(state)
+        text = str(unmarked(state))
         count, truth = len(options), self._gold.get(text)
         true = options.index(truth) if truth in options else random.Random(question + text).randrange(count)
         if count == 1:

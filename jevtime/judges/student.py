@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from jevtime.judges.features import TEXT, Features, load_features
 from jevtime.judges.scorer import Scorer, Weights
-from jevtime.judges.serving import Rejected, json_response, questions_of, system_one_answer
+from jevtime.judges.serving import Rejected, json_response, questions_of, system_one_answer, unmarked
 from jevtime.model.errors import InputError
 from jevtime.model.question import Question
 from jevtime.model.table import Array
@@ -44,7 +44,7 @@ class Student:
         self._scorers = {name: Scorer(len(each.options), each.scorer) for name, each in self._learnt.items()}
 
     def answer(self, state: Any, questions: dict[str, Question]) -> dict[str, Any]:
-        features, answers = self._features(state), {}
+        features, answers = self._features(unmarked(state)), {}
         for name, question in questions.items():
             learnt = self._learnt.get(name)
             if learnt is None or (learnt.type, set(learnt.options)) != (question.type, set(question.options)):

@@ -13,9 +13,9 @@ from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
 
 Array = NDArray[Any]
 _TEXT = ("arm", "outcome", "reason", "model", "server_source", "phase", "judge")
-_FLAGS = ("last", "folded", "cached", "kernel_stamp", "input_cut")
+_FLAGS = ("last", "folded", "cached", "kernel_stamp", "input_cut", "marker")
 _WHOLE = ("case", "decision", "level", "pass_number", "step", "try_number", "status", "segment")
-_LEFT_OUT = ("answers", "original", "request_id", "marker", "reply")
+_LEFT_OUT = ("answers", "original", "request_id", "reply")
 _TYPES: dict[str, Any] = dict.fromkeys((*_TEXT, *_WHOLE), np.int32) | dict.fromkeys(_FLAGS, np.bool_)
 
 
@@ -77,6 +77,8 @@ class TableBuilder:
             kept: Sequence[Any] = values[:1] if constant else values
             if name in _TEXT:
                 kept = [self._words.setdefault(word, len(self._words)) for word in kept]
+            elif name == "marker":  # only whether there is one
+                kept = list(map(bool, kept))
             self._parts[name].append(np.broadcast_to(np.array(kept, _TYPES.get(name, float)), count))
         self.length += count
 

@@ -11,6 +11,7 @@ from jevtime.model.table import RunData
 from jevtime.report.figures import Figures, Scored, decision_ns
 from jevtime.report.levels import LevelFigures, client_limits
 from jevtime.report.quality import Quality
+from jevtime.stats.basics import mean
 from jevtime.stats.confidence import auroc
 
 ADVICE = {
@@ -20,6 +21,7 @@ ADVICE = {
     "few_samples": "Use more cases or a longer --duration.",
     "drift": "Warm up for longer, or interleave the arms; the HTML report shows latency over time.",
     "cache_hits": "They are in the repeat row, not the headline; --fresh marks every request.",
+    "uneven_markers": "A marker adds tokens and so time; --fresh marks all requests alike.",
     "truncated": "Raise max_tokens, or ask for less reasoning.",
     "input_cut": "Shorten the states, or raise the server's limit.",
     "rate_limited": "Lower the load, or set max_rpm.",
@@ -67,6 +69,18 @@ def run_warnings(run: RunData, partial: bool, aggregate_only: bool) -> Iterator[
             "the wall clock stepped, or stamps were missing" if run.manifest.stamp_source == "kernel" else "none here"
         )
         yield notice("read_stamps", f"{unstamped:,} responses have no kernel receive stamp ({cause})")
+
+
+def marker_warnings(run: RunData, scored: dict[str, Scored]) -> Iterator[Notice]:
+    """Of two arms on one endpoint, the later block is all marked."""
+    least: dict[tuple[str, str | None], tuple[str, float]] = {}
+    shares = {arm: share for arm, rows in scored.items() if (share := mean(rows.headline["marker"])) is not None}
+    for name in sorted(shares, key=shares.__getitem__):
+        arm = run.manifest.scenario.arms[name]
+        other, share = least.setdefault((arm.url, arm.model), (name, shares[name]))
+        if arm.url and shares[name] - share > 0.5:
+            seen = f"{name}: {shares[name]:.0%} of its states were marked as reused, against {share:.0%} of {other}'s"
+            yield notice("uneven_markers", seen, name)
 
 
 def arm_warnings(

@@ -140,6 +140,11 @@ def test_warm_up_sends_no_case_and_every_reuse_is_marked(judge, run):
     assert len(set(warm)) == 6 and {len(MARKER.sub("", state)) for state in warm} == {sorted(map(len, cases))[20]}
 
 
+def test_two_blocks_on_one_endpoint_are_unevenly_marked_unless_fresh(judge, run):
+    arms = dict.fromkeys("ab", judge())
+    assert [codes(run(arms, order="block", fresh=fresh)) for fresh in (False, True)] == [{"uneven_markers"}, set()]
+
+
 def test_two_generative_routes_to_one_model_are_one_endpoint(judge, run):
     server = judge(lambda _: completion())
     run({name: {"dialect": name, "url": server.base} for name in ("chat", "messages")})

@@ -1,6 +1,7 @@
 """How a report opens: a row for each arm, and the comparison in a sentence."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from jevtime.report import words
 from jevtime.report.summary import ArmSummary, GroupFigures, Summary
@@ -37,19 +38,20 @@ def answer(summary: Summary) -> Iterator[Block]:
 
 
 def _comparison(summary: Summary) -> Iterator[str]:
+    """Each arm against the next faster one, since neighbours are what people choose between."""
     medians = {name: median for name, arm in summary.arms.items() if (median := arm.latency_ms["compliant"].median)}
     ranked = sorted(medians, key=medians.__getitem__)
     pairs = {(pair.a, pair.b): pair.median_ratio_ci for pair in summary.pairs}
-    for other in ranked[1:]:
-        fastest, times = ranked[0], medians[other] / medians[ranked[0]]
-        interval = pairs.get((other, fastest))
-        if flipped := pairs.get((fastest, other)):
+    for faster, other in pairwise(ranked):
+        times = medians[other] / medians[faster]
+        interval = pairs.get((other, faster))
+        if flipped := pairs.get((faster, other)):
             interval = (1 / flipped[1], 1 / flipped[0])
         spread = f"95% interval {words.between(interval, _times)}" if interval else "too few cases for an interval"
         if interval and interval[0] <= 1:
-            yield f"{other} and {fastest} show no detectable difference ({_times(times)}x; {spread})."
+            yield f"{other} and {faster} show no detectable difference ({_times(times)}x; {spread})."
         else:
-            yield f"{other} takes {_times(times)}x as long as {fastest} ({spread})."
+            yield f"{other} takes {_times(times)}x as long as {faster} ({spread})."
 
 
 def _times(value: float) -> str:

@@ -57,6 +57,9 @@ def cascade(found: Cascade) -> Iterator[Block]:
         yield Paragraph(text, "strong")
     elif found.ranks_errors:
         yield Paragraph(f"{found.first}'s confidence ranks its errors ({ranking}).")
+    alone, other = found.held_out_first.accuracy, found.held_out_fallback.accuracy
+    if alone is not None and other is not None and alone >= other:
+        yield Paragraph(f"On the held-out cases, {found.first} alone is at least as accurate as {found.fallback}.")
     if found.selection is None or found.held_out is None:
         yield Paragraph(f"No threshold meets {found.goal} on the selection split.", "strong")
     else:

@@ -1,5 +1,6 @@
 """The rest of the timing report. Detail appears only where there is something to show."""
 
+import math
 from collections.abc import Iterator
 
 from jevtime.report import words
@@ -30,7 +31,7 @@ def timing(summary: Summary, detail: bool) -> Iterator[Block]:
         )
         if retried := {why: times - arm.reasons.get(why, 0) for why, times in arm.attempt_reasons.items()}:
             retried.pop("interrupted", None)
-            said += [f"{name}: attempts that led to another: {words.counts(retried)}."] * any(retried.values())
+            said += [f"{name}: retried or escalated after {words.counts(retried)}."] * any(retried.values())
         if failed := arm.attempts["failed"]:
             said.append(f"{name}: {failed:,} failed attempts took {words.seconds(arm.failed_s)} s.")
         if (rates := arm.throughput).requested_rate and not arm.levels:
@@ -50,10 +51,19 @@ def timing(summary: Summary, detail: bool) -> Iterator[Block]:
     yield from _groups(summary)
 
 
+def _alike(one: Latency, other: Latency) -> bool:
+    pairs = zip((one.median, one.p95, one.p99), (other.median, other.p95, other.p99), strict=True)
+    return one.n == other.n and all(math.isclose(a or math.inf, b or math.inf, rel_tol=0.01) for a, b in pairs)
+
+
 def _populations(summary: Summary, detail: bool) -> Iterator[list[str]]:
     for name, arm in summary.arms.items():
         headline = arm.latency_ms["compliant"]
-        others = {key: found for key, found in arm.latency_ms.items() if found.n and found != headline}
+        others: dict[str, Latency] = {}
+        for key, found in arm.latency_ms.items():
+            usual = arm.latency_ms["first_token"] if key == "first_answer" else headline
+            if found.n and (key not in ("compliant", "all", "to_verdict", "first_answer") or not _alike(found, usual)):
+                others[key] = found
         if not arm.levels and (others or (detail and headline.n)):
             for population, found in {"compliant": headline, **others}.items():
                 yield [name if population == "compliant" else "", population.replace("_", " "), *_cells(found)]
