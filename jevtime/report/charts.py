@@ -181,9 +181,7 @@ def _frontier(summary: Summary) -> Spec:
             "cost per 1,000": words.dollars(choice.cost_per_1000),
             "cost": choice.cost_per_1000 or 0,
             "frontier": choice.on_frontier,
-            "label": ""
-            if choice.threshold is not None
-            else f"{choice.name} {words.dollars(choice.cost_per_1000)}".rstrip(" -"),
+            "label": words.dollars(choice.cost_per_1000) if choice.threshold is None and choice.cost_per_1000 else "",
         }
         for choice in summary.frontier
         if choice.mean_ms > 0

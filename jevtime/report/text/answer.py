@@ -63,7 +63,7 @@ def _method(summary: Summary) -> str:
     load = next(filter(None, (arm.throughput.load for arm in summary.arms.values())), None)
     parts = [f"{summary.run.cases:,} cases", "imported" if summary.run.imported else load and f"load: {load}"]
     if len(summary.arms) > 1 and summary.run.order:
-        blocks = "one block per arm, so intervals exclude drift"
+        blocks = "one block per arm, so the 95% intervals exclude drift between blocks"
         parts.append("interleaved" if summary.run.order == "interleaved" else blocks)
     graded = [name for name, found in first.quality.items() if found.n]
     text = ", ".join(filter(None, parts))
