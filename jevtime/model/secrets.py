@@ -3,7 +3,6 @@
 import re
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -14,6 +13,7 @@ from jevtime.model.scenario import Arm, Scenario
 MASK = "[masked]"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(r"(authorization|auth|key|token|secret|password|cookie|credential|sig|signature)$", re.I)
+_OPTION = re.compile(r"""(?<![\w-])(?=(?:(-[\w-]+) +|([\w-]+)=)['"]?([^\s'";-][^\s'";]*))""")  # also in a shell's line
 _SHORTEST = 4  # masking a placeholder key such as "x" would shred every reply
 
 
@@ -35,9 +35,9 @@ def find_secrets(arms: Collection[Arm], environment: Mapping[str, str]) -> list[
     found: list[str] = []
     for arm in arms:
         found += [environment.get(name, "").strip() for name in variables(arm)]
-        words = re.findall(r"[^\s='\";]+", " ".join(arm.start))  # also within a shell's command line
+        options = [(flag or name, value) for flag, name, value in _OPTION.findall(" ".join(arm.start))]
         query = urlsplit(arm.url).query
-        found += _named([*arm.headers.items(), *arm.body.items(), *pairwise(words), *parse_qsl(query)])
+        found += _named([*arm.headers.items(), *arm.body.items(), *options, *parse_qsl(query)])
         found += _named((name, value) for name, _, value in (pair.partition("=") for pair in query.split("&")))
     proxies = [value for name, value in environment.items() if name.lower().endswith("_proxy")]
     for proxy in (*proxies, *(arm.proxy or "" for arm in arms)):

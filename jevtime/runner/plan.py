@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from yarl import URL
 
 from jevtime.dialects import dialect_of
 from jevtime.model.case import Case
@@ -14,6 +15,7 @@ from jevtime.model.scenario import GENERATIVE, Arm, Level, Load, Scenario, Sweep
 from jevtime.model.secrets import MASK
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.servers import starters
+from jevtime.wire.route import request_head
 
 _BYTES_PER_TOKEN = 4
 _OVERHEAD_TOKENS = 270  # what hosted Jev adds to each request
@@ -87,10 +89,6 @@ def check_plan(plan: Plan) -> None:
 
 def forecast(plan: Plan, name: str) -> Forecast:
     """Without retries, and for a cascade as if every case were escalated."""
-    from yarl import URL
-
-    from jevtime.wire.route import request_head
-
     scenario, load, cases = plan.scenario, plan.scenario.load, len(plan.cases)
     levels: Sequence[Level] = plan.sweep.levels if plan.sweep else [plan.level]
     counts = [decisions_at(level, load, cases) for level in levels]

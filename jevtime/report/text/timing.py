@@ -8,6 +8,7 @@ from jevtime.report.figures import Latency
 from jevtime.report.summary import Summary
 from jevtime.report.text.answer import accuracy
 from jevtime.report.text.blocks import Block, Paragraph, section
+from jevtime.report.warnings import ADVICE
 
 _SCOPES = ("summed", "loop", "session", "startup", "warmup", "cooldown", "shutdown")
 _LATENCY = ("n", "median", "p95", "p99")
@@ -163,8 +164,6 @@ def environment(summary: Summary) -> Iterator[Block]:
 
 def warnings(summary: Summary) -> Iterator[Block]:
     """The same warning about several arms gives its advice once."""
-    from jevtime.report.warnings import ADVICE
-
     by_code: dict[str, list[str]] = {}
     for notice in summary.warnings:
         by_code.setdefault(notice.code, []).append(notice.message.removesuffix(ADVICE[notice.code]))
