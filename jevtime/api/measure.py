@@ -40,7 +40,10 @@ def run(
     """
     from jevtime.api.runs import Run
 
-    ending = measure(make_plan(scenario, arms, limit, load), Options(None if out is None else Path(out), resume=resume))
+    ending = measure(
+        make_plan(scenario, [arms] if isinstance(arms, str) else arms, limit, load),
+        Options(None if out is None else Path(out), resume=resume),
+    )
     if ending.problem:
         raise RunError(ending.problem)
     finished = Run(ending.folder)

@@ -53,6 +53,8 @@ class Run:
         return read_run(self.path)
 
     def summarised(self, by: str | None = None, bins: int = 10, aggregate_only: bool = False) -> Summary:
+        if not isinstance(by, str | None) or not 1 <= bins <= 100:
+            raise InputError("by is the name of one column, and bins is from 1 to 100")
         if (key := (by, bins, aggregate_only)) not in self._summaries:
             self._summaries[key] = summarise(self.data, *key)
         return self._summaries[key]

@@ -1,7 +1,7 @@
 """`jevtime time`: a scenario from addresses alone."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from jevtime.model.errors import InputError
 from jevtime.model.scenario import Arm
 from jevtime.runner.plan import Plan
-from jevtime.scenario.guess import guess_tables
 from jevtime.scenario.presets import PRESETS, ROUTES, complete_arm, is_base, preset_of, with_route
 
 
-def scenario_of(targets: Sequence[str], cases: Path | None, shared: Arm) -> tuple[dict[str, Any], list[str]]:
-    """The scenario's tables, and the arms whose dialect is only assumed until their server is asked."""
+def scenario_of(targets: Sequence[str], shared: Arm) -> tuple[dict[str, Any], list[str]]:
+    """The scenario's arms, and the arms whose dialect is only assumed until their server is asked."""
     arms: dict[str, Arm] = {}
     assumed = []
     for target in targets:
+        if os.path.isfile(target):
+            raise InputError(f"{target} is a file, not a judge: use --cases FILE, or `jevtime run` for a scenario")
         preset = preset_of(target)
         arm = complete_arm(replace(shared, url=target, **({"key_env": None, "dialect": ""} if preset else {})))
         try:
@@ -42,7 +43,7 @@ def scenario_of(targets: Sequence[str], cases: Path | None, shared: Arm) -> tupl
         raise InputError(
             "--key-env would send one key to several hosts; use presets, or a scenario from `jevtime init`"
         )
-    return (guess_tables(cases) if cases else {}) | {"arms": msgspec.to_builtins(arms)}, assumed
+    return {"arms": msgspec.to_builtins(arms)}, assumed
 
 
 def _preset_key(url: str) -> str | None:

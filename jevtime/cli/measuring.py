@@ -124,15 +124,14 @@ def time(
     from jevtime.api.measure import make_plan
     from jevtime.api.targets import ask_servers, scenario_of
     from jevtime.model.scenario import Arm
+    from jevtime.scenario.guess import guess_tables
 
     load = _load(locals())
-    tables, assumed = scenario_of(targets, cases, Arm(dialect=dialect, model=model, key_env=key_env, stream=stream))
-    plan = make_plan(tables, (), limit, load)
+    tables, assumed = scenario_of(targets, Arm(dialect=dialect, model=model, key_env=key_env, stream=stream))
+    guessed, guesses = guess_tables(cases) if cases else ({}, "")
+    plan = make_plan(tables | guessed, (), limit, load)
     if cases:
-        question = tables["questions"]["verdict"]
-        used = {**tables["cases"], "gold": question.get("label")}
-        columns = "; ".join(f"{key}: {value}" for key, value in used.items() if value and key != "file")
-        say(f"Asking {question['instructions']!r} ({columns}). To change that: jevtime init --cases {cases}")
+        say(f"{guesses}\nTo change these guesses: jevtime init --cases {cases}\n")
     if dry_run and assumed:
         say(f"A dry run asks no server, so it assumes System One for {', '.join(assumed)}.")
     _perform(plan if dry_run else ask_servers(plan, assumed, stream), "time", out, resume, dry_run=dry_run)
@@ -153,11 +152,12 @@ def init(
         raise InputError(f"{out} exists; choose another --out")
     tables = {"cases": {"state": "state", "id": "id"}, "questions": msgspec.to_builtins(QUESTIONS)}
     if cases:
-        tables = guess_tables(cases)
+        tables, guesses = guess_tables(cases)
+        say(guesses)
         same_drive = cases.absolute().drive == out.absolute().drive
         tables["cases"]["file"] = Path(os.path.relpath(cases, out.parent) if same_drive else cases).as_posix()
     emit([starter_text(tables)], out)
-    say(f"Wrote {out}. Check its question and arms, then: jevtime run {out}")
+    say(f"Wrote {out}. Check it, then: jevtime run {out}")
 
 
 def _load(options: dict[str, Any]) -> dict[str, Any]:

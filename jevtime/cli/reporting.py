@@ -1,5 +1,6 @@
 """The commands that read runs, and `import`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -32,7 +33,11 @@ def report(
     if output and is_measurement(output):
         raise InputError(f"{output} is part of a run; choose another --output")
     ending = output.suffix.lower()[1:] if output else ""
-    format = (format or (ending if ending in FORMATS else "table")).lower()
+    if not format and ending not in (*FORMATS, "", "txt"):
+        raise InputError(f"the ending .{ending} names no format; add --format, one of {', '.join(FORMATS)}")
+    format = (format or (ending if ending in FORMATS else "svg" if chart else "table")).lower()
+    if chart and format != "svg":
+        raise InputError("--chart goes with --format svg")
     opened, colour = Run(run), output is None and has_colour(sys.stdout)
     emit(
         opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),
@@ -118,10 +123,10 @@ def import_log(
     from jevtime.log.importing import import_log as imported
 
     mapping: dict[str, str] = {}
-    for pair in (*mapped, *(more or ())):
+    for pair in (part for word in (*mapped, *(more or ())) for part in re.split(r",(?=[a-z]+=)", word)):
         field, _, column = pair.partition("=")
         if not column or mapping.setdefault(field.strip().lower(), column) != column:
-            raise InputError(f"--map {pair!r}: write FIELD=COLUMN, once for each field")
+            raise InputError(f"--map {pair!r}: write FIELD=COLUMN, once for each field; import one file at a time")
     if unit not in (None, "s", "ms"):
         raise InputError("--unit is s or ms")
     imported(file, out, mapping, arm, unit)

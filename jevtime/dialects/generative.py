@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import orjson
 from msgspec import Struct
 
-from jevtime.dialects.answers import Invalid, share
+from jevtime.dialects.answers import AnswerRules, Invalid, share
 from jevtime.dialects.dialect import Chunks, Dialect, parse_json
 from jevtime.dialects.events import parse_events
 from jevtime.dialects.logprobs import label_probabilities
@@ -39,6 +39,7 @@ class Generative(Dialect):
 
     def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
+        self.rules = {name: AnswerRules(question, question.by_name) for name, question in questions.items()}
         stated = arm.probabilities == "stated"
         self._pattern = _compile(arm.pattern, questions) if arm.pattern else None
         if arm.pattern and not (arm.prompt or arm.system):
@@ -135,7 +136,7 @@ class Generative(Dialect):
 
 def _compile(pattern: str, questions: dict[str, Question]) -> re.Pattern[str]:
     """A regular expression with groups, or an example such as `[[A]]` in which one option stands for all."""
-    options = next(iter(questions.values())).options
+    options = next(iter(questions.values())).names
     example = re.fullmatch(rf"([^()\\]*?)(?<!\w)(?:{'|'.join(map(re.escape, options))})(?!\w)([^()\\]*)", pattern)
     if example and (example[1] or example[2]):
         pattern = rf"{re.escape(example[1])}\s*([\w<>=.-]*[\w])\s*{re.escape(example[2])}"

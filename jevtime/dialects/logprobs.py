@@ -24,7 +24,7 @@ def label_probabilities(
         return None
     # Logprobs can come from before the grammar, so the chosen token may be missing from its own list.
     rivals = {rival["token"]: rival["logprob"] for rival in (*(token.get("top_logprobs") or ()), token)}
-    spellings = [[option.casefold()] for option in rules.options]
+    spellings = [[option.casefold()] for option in rules.question.names]
     if rules.type == "noul":
         spellings = [["no", "false"], ["yes", "true"]]
     lead, weights = token["token"][:offset].strip(), [0.0] * len(spellings)

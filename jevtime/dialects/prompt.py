@@ -12,16 +12,19 @@ def _values(question: Question) -> tuple[str, list[Any]]:
     if question.type == "noul":
         return "boolean", [False, True]
     if question.type == "score":
-        return "integer", list(range(len(question.options)))
+        return "integer", list(map(int, question.names))
     return "string", list(question.options)
 
 
 def describe(questions: dict[str, Question], stated: bool) -> str:
     lines = ["Judge the user's text. Reply with one JSON object and nothing else. Its keys:"]
     for name, question in questions.items():
-        lines += ["", f"{plain_text([name])[1:-1]}: {plain_text(question.instructions or 'Answer')} One of:"]
+        lines += ["", f"{plain_text([name])[1:-1]}: {plain_text(question.instructions or '')}", "One of:"]
         for value, meaning in zip(_values(question)[1], question.descriptions, strict=True):
-            lines.append(f"- {plain_text([value])[1:-1]}" + (f": {plain_text(meaning)}" if meaning else ""))
+            lines.append(
+                f"- {plain_text([value])[1:-1]}"
+                + (f": {plain_text(meaning)}" if meaning and meaning != str(value) else "")
+            )
     if stated:
         lines += ["", f'"{CONFIDENCE}": the probability, from 0 to 1, that your answer is right.']
     return "\n".join(lines)

@@ -18,7 +18,7 @@ from jevtime.model.errors import InputError
 from jevtime.model.question import Question
 from jevtime.model.scenario import Arm
 from jevtime.model.table import Array
-from jevtime.stats.basics import Interval, mean, wilson
+from jevtime.stats.basics import Interval, mean, ratio, wilson
 from jevtime.stats.confidence import split_clusters
 
 Targets = dict[int, Array]  # by case: a probability for each option
@@ -37,7 +37,7 @@ class Fit(Struct, frozen=True):
     held_out: int
     accuracy: float | None  # against gold
     accuracy_ci: Interval | None
-    baseline: float | None  # of always giving the commonest training answer
+    baseline: float | None  # of always giving the commonest gold label
     agreement: float | None  # with the targets
 
 
@@ -96,9 +96,12 @@ def train(
         scorer.fit(features, wanted, epochs, how.seed, how.disagreements_first)
         learnt[name] = Learnt(question.type, question.options, scorer.save())
         said = {case: distribution(scorer, features(case)).argmax() for case in np.flatnonzero(held_out).tolist()}
-        constant = dict.fromkeys(said, np.sum(list(wanted.values()), axis=0).argmax())
+        labels = np.array([gold[name][case].argmax() for case in said if case in gold[name]], int)
         right, agreed = _matches(said, gold[name]), _matches(said, targets[name])
-        interval, baseline = wilson(int(right.sum()), len(right)), mean(_matches(constant, gold[name]))
+        interval, baseline = (
+            wilson(int(right.sum()), len(right)),
+            ratio(np.bincount(labels).max(initial=0), len(labels)),
+        )
         fits[name] = Fit(len(taught), max(len(right), len(agreed)), mean(right), interval, baseline, mean(agreed))
     return Checkpoint(CHECKPOINT_FORMAT, kind, learnt), fits
 

@@ -98,6 +98,8 @@ def _units_ns(mapping: dict[str, str], unit: str | None) -> dict[str, float]:
         return _UNITS_NS.get(words[-1]) if words else None
 
     usual = _UNITS_NS[unit] if unit else named("latency")
+    if named("latency") not in (None, usual):
+        raise InputError(f"--unit {unit} contradicts the column's name, {mapping['latency']!r}")
     found = {"latency": usual, "elapsed": named("elapsed") or usual, "start": named("start") or usual}
     for field in ("latency", "elapsed"):
         if field in mapping and found[field] is None:

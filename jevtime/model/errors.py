@@ -17,4 +17,4 @@ def hint(word: str, known: Iterable[str]) -> str:
     names = list(known)
     if near := get_close_matches(word.lower(), names, n=1):
         return f"did you mean {near[0]!r}?"
-    return "known: " + (", ".join(names[:40]) or "none")
+    return "known: " + (", ".join(names[:15]) or "none") + ", ..." * (len(names) > 15)

@@ -27,6 +27,16 @@ class Question(Struct, frozen=True, omit_defaults=True):
         return tuple(map(str, self.criteria or ()))
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The options as people and chat models see them: levels that are called 1 to 5 are not shown as 0 to 4."""
+        levels = tuple(map(str, self.descriptions))
+        return levels if self.type == "score" and all(level.isdecimal() for level in levels) else self.options
+
+    @property
+    def by_name(self) -> dict[str, str | int | bool]:
+        return {} if self.names == self.options else dict(zip(self.names, self.options, strict=True))
+
+    @property
     def descriptions(self) -> tuple[Any, ...]:
         """What each option means, or None."""
         if isinstance(self.criteria, dict):
@@ -70,6 +80,8 @@ class Labels:
         self._loose |= {label_text(option).casefold(): option for option in self.options}
         # Resolved before any is added, since a map may exchange two options.
         targets = {source: self.find(target) for source, target in (renamed or {}).items()}
+        if renamed and renamed == question.by_name:  # then a position is not a name
+            self._exact, self._loose = {}, {}
         for source, target in targets.items():
             if target is not None:
                 self._exact[source] = self._loose[label_text(source).casefold()] = target

@@ -42,6 +42,7 @@ class Cascade(Struct, frozen=True):
     thresholds: list[Point]  # on all cases
     selection: Point | None  # the chosen threshold, on the clusters that chose it
     held_out: Point | None
+    held_out_meets_goal: bool | None
     held_out_first: Point
     held_out_fallback: Point
 
@@ -114,33 +115,37 @@ def plan_cascade(
         raise InputError(f"{first} and {fallback} share no case with a gold label for {question!r}")
     if not (cases.certainty > 0).any():
         raise InputError(f"{first} gave no probabilities or confidence, so there is nothing to set a threshold on")
+    if _figure(cases.at(math.inf), wanted, 0) is None:
+        raise InputError(f"{goal!r}: the run does not give that figure for both {first} and {fallback}")
     sure = cases.where(cases.labelled & cases.valid[0])
     resamples = Resamples(sure.clusters)
     ranking = auroc(sure.certainty, sure.right[0])
     interval = resamples.interval(resamples.auroc(sure.certainty, sure.right[0], sure.clusters))
     selected = split_clusters(cases.clusters, share, seed)
     chosen, rest = _choose(cases.where(selected), wanted), cases.where(~selected)
+    held_out = chosen and rest.at(chosen.threshold or 0)
     return Cascade(
         *(first, fallback, question, goal, ranking, interval),
         ranks_errors=None if ranking is None else interval[0] > 0.5 if interval else ranking > 0.6,
         thresholds=[cases.at(threshold) for threshold in cases.thresholds()],
         selection=chosen,
-        held_out=chosen and rest.at(chosen.threshold or 0),
+        held_out=held_out,
+        held_out_meets_goal=wanted.holds(_figure(held_out, wanted, rest.alone(True).accuracy)) if held_out else None,
         held_out_first=rest.alone(fallback=False),
         held_out_fallback=rest.alone(fallback=True),
     )
 
 
+def _figure(point: Point, goal: Requirement, fallback_accuracy: float | None) -> float | None:
+    loss = None if fallback_accuracy is None else fallback_accuracy - (point.accuracy or 0)
+    named = {"loss": loss, "accuracy": point.accuracy, "cost": point.cost_per_1000}
+    return named.get(goal.figure, getattr(point, f"{goal.figure}_ms", None))
+
+
 def _choose(cases: Replay, goal: Requirement) -> Point | None:
     """For a goal on accuracy, the point that escalates least; for one on cost or time, the most accurate."""
     best = cases.alone(fallback=True).accuracy
-
-    def figure(point: Point) -> float | None:
-        loss = None if best is None else best - (point.accuracy or 0)
-        named = {"loss": loss, "accuracy": point.accuracy, "cost": point.cost_per_1000}
-        return named.get(goal.figure, getattr(point, f"{goal.figure}_ms", None))
-
-    meeting = [point for point in map(cases.at, cases.thresholds()) if goal.holds(figure(point))]
+    meeting = [point for point in map(cases.at, cases.thresholds()) if goal.holds(_figure(point, goal, best))]
     if goal.kind == "share":
         return min(meeting, key=lambda point: point.escalated, default=None)
     return max(meeting, key=lambda point: (point.correct, -point.escalated), default=None)

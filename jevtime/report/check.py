@@ -21,7 +21,9 @@ class Finding(Struct, frozen=True):
 def _shown(requirement: Requirement, value: float | None) -> str:
     if value is None:
         return "no figure"
-    return {"ms": f"{words.ms(value)} ms", "share": f"{value:.2%}"}.get(requirement.kind, f"{value:,.6g}")
+    time = f"{words.ms(value)} ms" + " to verdict" * ("." not in requirement.figure)
+    shown = {"ms": time, "share": f"{value:.2%}", "rate": f"{words.rate(value)}/s"}
+    return shown.get(requirement.kind, words.dollars(value) if "cost" in requirement.figure else f"{value:,.6g}")
 
 
 def _parsed(summary: Summary, texts: Sequence[str]) -> list[Requirement]:
@@ -41,6 +43,8 @@ def check(summary: Summary, texts: Sequence[str], baseline: Summary | None) -> I
             raise InputError(f"{requirement.text!r} is relative, so it needs --baseline")
         for arm in [requirement.arm] if requirement.arm else summary.arms:
             figures = summary.arms[arm]
+            if figures.levels and requirement.kind in ("ms", "rate") and requirement.figure != "slo_rate":
+                raise InputError(f"{requirement.text!r}: a sweep mixes loads; sweep with --slo and require slo_rate")
             value = requirement.value_in(figures)
             before = requirement.value_in(baseline.arms.get(arm)) if baseline else None
             found = _shown(requirement, value)

@@ -35,9 +35,13 @@ def _value(run: RunData, case: Case, column: str) -> str | None:
     return "(none)" if value is None else label_text(value) or "(none)"
 
 
+def case_values(run: RunData, column: str) -> list[str | None]:
+    return [_value(run, case, column) for case in run.cases]
+
+
 def groups(run: RunData, column: str, aggregate_only: bool) -> Iterator[tuple[str, Table]]:
     rows = run.attempts.having("phase", "scored")
-    values = [_value(run, case, column) for case in run.cases]
+    values = case_values(run, column)
     if any(values):
         names, index = [value or "(none)" for value in values], rows["case"]
         sizes = Counter(names)

@@ -103,7 +103,7 @@ def quality(decisions: FirstDecisions, number: int, resamples: Resamples, bins: 
 
 
 def _classify(question: Question, marks: Marks) -> Quality:
-    options, graded = question.options, marks.labelled()
+    options, graded = question.names, marks.labelled()
     table = classification.cross_table(graded.gold, graded.said, len(options))
     count, correct = len(graded.gold), int(graded.right.sum())
     by_option = {option: classification.precision_recall_f1(table, index) for index, option in enumerate(options)}

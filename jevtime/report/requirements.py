@@ -82,7 +82,7 @@ def parse_requirement(
         head, _, tail = name.rpartition(".")
         if arms and tail in kinds and not arm and head not in _POPULATIONS:
             raise InputError(f"{text!r}: no arm {head!r}; {hint(head, arms)}")
-        raise InputError(f"{text!r}: no figure {name!r}; {hint(name, kinds)}")
+        raise InputError(f"{text!r}: no figure {name!r}; {hint(name, sorted(kinds, key=len))}")
     kind, unit, limit = kinds[figure], unit.lower(), float(number)
     relative = unit == "x" or (bool(sign) and unit == "%")
     if relative:

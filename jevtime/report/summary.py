@@ -16,7 +16,7 @@ from jevtime.report.pairs import Pair, pairs
 from jevtime.report.quality import Quality, quality
 from jevtime.report.tradeoffs import Choice, LiveCascade, frontier, live_cascade
 from jevtime.report.verdicts import CaseIndex, FirstDecisions
-from jevtime.report.warnings import Notice, arm_warnings, marker_warnings, run_warnings
+from jevtime.report.warnings import Notice, arm_warnings, marker_warnings, reply_warnings, run_warnings
 from jevtime.stats.bootstrap import Resamples
 
 
@@ -103,7 +103,7 @@ def summarise(run: RunData, by: str | None = None, bins: int = 10, aggregate_onl
     for name in manifest.arms:
         arms[name] = arm = _arm(whole, name, spans[name], turns[name], bins)
         warnings += arm_warnings(run, name, whole.scored[name], arm, arm.levels, arm.quality)
-    warnings += marker_warnings(run, whole.scored)
+    warnings += (*marker_warnings(run, whole.scored), *reply_warnings(run, whole.scored, aggregate_only))
     grouped = {}
     for value, rows in groups(run, by, aggregate_only) if by else ():
         part = Slice(whole.index, rows)

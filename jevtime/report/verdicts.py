@@ -74,6 +74,9 @@ class FirstDecisions:
     def __init__(self, index: CaseIndex, scored: Scored) -> None:
         self.index, self._scored = index, scored
         rows = scored.decided.where(scored.decided["decision"] < len(index.run.cases))
+        if index.run.manifest.imported:  # a log of timings alone says nothing about quality
+            answered = np.array([bool(index.run.kept[row].answers) for row in rows.rows.tolist()], bool)
+            rows = rows.where(answered | ~rows.equals("outcome", "compliant"))
         order = np.argsort(decision_keys(rows))
         first = np.zeros(len(rows), bool)
         first[order[np.unique(rows["case"][order], return_index=True)[1]]] = True

@@ -18,8 +18,10 @@ ADVICE = {
     "partial": "Continue it with --resume.",
     "arm_stopped": "Once that is mended, --resume continues the run; after a change of URL or model, start anew.",
     "worker_lost": "Its records are kept; --resume does the rest.",
-    "few_samples": "Use more cases or a longer --duration.",
+    "few_samples": "Time more requests.",
     "drift": "Warm up for longer, or interleave the arms; the HTML report shows latency over time.",
+    "overloaded": "Lower the rate; `sweep --slo` finds the one that it holds.",
+    "no_verdict": "Check the dialect and the prompt; a chat judge that answers in prose needs a `pattern`.",
     "cache_hits": "They are in the repeat row, not the headline; --fresh marks every request.",
     "uneven_markers": "A marker adds tokens and so time; --fresh marks all requests alike.",
     "truncated": "Raise max_tokens, or ask for less reasoning.",
@@ -71,6 +73,16 @@ def run_warnings(run: RunData, partial: bool, aggregate_only: bool) -> Iterator[
         yield notice("read_stamps", f"{unstamped:,} responses have no kernel receive stamp ({cause})")
 
 
+def reply_warnings(run: RunData, scored: dict[str, Scored], aggregate_only: bool) -> Iterator[Notice]:
+    for arm, rows in scored.items():
+        invalid = next((each for each in run.examples if (each.arm, each.outcome) == (arm, "invalid")), None)
+        if invalid and not len(rows.complete.having("outcome", "compliant")):
+            example = (
+                "" if aggregate_only or not invalid.reply else f". One was: {' '.join(invalid.reply.split())[:300]}"
+            )
+            yield notice("no_verdict", f"{arm}: no reply held a verdict{example}", arm)
+
+
 def marker_warnings(run: RunData, scored: dict[str, Scored]) -> Iterator[Notice]:
     """Of two arms on one endpoint, the later block is all marked."""
     least: dict[tuple[str, str | None], tuple[str, float]] = {}
@@ -97,7 +109,11 @@ def _arm_findings(
     parts: list[Figures] = [*levels] or [found]
     if 0 < (fewest := min(part.latency_ms["compliant"].n or math.inf for part in parts)) < FEWEST_FOR_P95:
         yield "few_samples", f"a p95 needs {FEWEST_FOR_P95} compliant responses, and rests on {fewest}"
-    if not levels and (change := _drift(scored)):
+    change, rates = None if levels else _drift(scored), found.throughput
+    overloaded = change and rates.requested_rate and change[1] > 2 * change[0] and rates.after_window
+    if overloaded:
+        yield "overloaded", f"it does not keep up with {rates.requested_rate:g}/s, so its latency kept growing"
+    elif change:
         yield "drift", "the median moved from {:,.1f} ms in the first third to {:,.1f} ms in the last".format(*change)
     if hits := int(rows["cached"].sum()):
         yield "cache_hits", f"{hits:,} replies say that their whole input was cached"
@@ -115,7 +131,7 @@ def _arm_findings(
         yield "input_cut", f"the server says that it cut the input of {cut:,} requests"
     if limited := found.attempt_reasons.get("http_429"):
         yield "rate_limited", f"{limited:,} requests were refused with HTTP 429"
-    if (late := max(part.throughput.after_window / (part.assigned or 1) for part in parts)) > 0.1:
+    if (late := max(part.throughput.after_window / (part.assigned or 1) for part in parts)) > 0.1 and not overloaded:
         yield "short_window", f"{late:.0%} of the responses came after the sending window"
     if strained := [(part, reasons) for part in parts if (reasons := client_limits(part))]:
         yield (

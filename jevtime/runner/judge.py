@@ -73,7 +73,8 @@ class Judge:
         await brake.sleep_until(send_ns)
         each = estimate_cost(self.arm, body) if self._dearest is None else self._dearest
         if self.spent + (self._admitted + 1) * (each or 0) > self._budget:
-            brake.pull(f"{self.name} reached its max_cost of ${self.arm.max_cost:g}")
+            cost = f"${each:.2g}" + (", if the reply uses all of max_tokens" if self._dearest is None else "")
+            brake.pull(f"another request could pass the max_cost of ${self.arm.max_cost:g} of {self.name} ({cost})")
         self._admitted += not brake.pulled_ns
         return not brake.pulled_ns
 

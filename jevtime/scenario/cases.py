@@ -1,6 +1,7 @@
 """Rows into cases. Everything that can be wrong with one is found here, before anything is sent."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -44,11 +45,13 @@ def load_cases(scenario: Scenario, folder: Path) -> list[Case]:
             raise InputError(f"{path}, {place}: the id {made[0].id!r} is repeated from {places[made[0].id]}")
         places[made[0].id] = place
         cases += made
-    for name in maker.expected:
-        try:
+    try:
+        for name in maker.expected:
             column(row, name)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        for _, gold in maker.questions:
+            gold.check_counting()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     if source.sample is not None and source.sample < len(cases):
         cases = [cases[index] for index in sorted(random.Random(source.seed).sample(range(len(cases)), source.sample))]
     return cases[: source.limit]
@@ -56,25 +59,39 @@ def load_cases(scenario: Scenario, folder: Path) -> list[Case]:
 
 class GoldLabels:
     def __init__(self, name: str, question: Question) -> None:
-        renamed = question.label_map
-        levels = list(map(label_text, question.descriptions))
-        if question.type == "score" and not renamed and all(level.isdecimal() for level in levels):
-            renamed = {level: index for index, level in enumerate(levels)}  # levels named 1 to 5 are not 0 to 4
-        self._name, self._labels = name, Labels(question, renamed)
+        self._name, self._question = name, question
+        self._labels = Labels(question, question.label_map or question.by_name)
+        self._by_position = (
+            question.type == "score" and not question.label_map and question.names != question.descriptions
+        )
+        self._numbered = Counter[str]()  # score levels that were given by a number that could count from 1
+
+    def check_counting(self) -> None:
+        if self._numbered.total() >= 20 and len(self._numbered) > 2 and "0" not in self._numbered:
+            raise InputError(f"no gold label of {self._name!r} is 0, and levels count from 0. {self._advice()}")
+
+    def _advice(self) -> str:
+        if not self._by_position:
+            return "Correct it, or give the question a label_map"
+        return "Say how the file counts, as in label_map = { 1 = 0, 2 = 1, ... }"
 
     def __call__(self, value: Any) -> str | None:
-        if value is None or (found := self._labels.find(value)) is not None:
-            return None if value is None else found
-        raise InputError(
-            f"the gold label {label_text(value)[:60]!r} is not an option of the question {self._name!r} "
-            f"({', '.join(self._labels.options[:20])}); correct it, or give the question a label_map"
-        )
+        if value is None:
+            return None
+        if (found := self._labels.find(value)) is None:
+            raise InputError(
+                f"the gold label {label_text(value)[:60]!r} is not an option of the question {self._name!r} "
+                f"({', '.join(self._question.names[:20])}). {self._advice()}"
+            )
+        if self._by_position and found == label_text(value):
+            self._numbered[found] += 1
+        return found
 
 
 class _CaseMaker:
     def __init__(self, source: CaseSource, questions: dict[str, Question]) -> None:
         self._source = source
-        self._questions = [(question, GoldLabels(name, question)) for name, question in questions.items()]
+        self.questions = [(question, GoldLabels(name, question)) for name, question in questions.items()]
         self._answers = list(source.pair or filter(None, (source.chosen, source.rejected)))
         state = source.state if source.state is not None else [] if self._answers or source.each else "state"
         self._whole = state if isinstance(state, str) and not (self._answers or source.each) else None
@@ -113,7 +130,7 @@ class _CaseMaker:
 
     def _case(self, identity: str, state: Any, row: Row, rest: Row, cluster: str | None, implied: Any) -> Case:
         labels = []
-        for question, gold in self._questions:
+        for question, gold in self.questions:
             if question.label or implied is None or (self._source.chosen and question.type != "choice"):
                 labels.append(gold(optional(row, question.label)))
             else:

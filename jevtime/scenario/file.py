@@ -66,8 +66,10 @@ def convert(table: Any, kind: type[Struct], where: str) -> Any:
             advice = hint(key, kind.__struct_fields__)
             if kind is Arm and key.lower() in ("key", "api_key"):
                 advice = "put the key in an environment variable, and its name in key_env"
+            elif kind in (Arm, Question) and isinstance(value, dict) and value.keys() & {"url", "type"}:
+                advice = 'a name with a dot needs quotes, as in [arms."gpt-5.4"]'
             elif kind is Arm and advice.startswith("known"):
-                advice = f"request fields go in the arm's `body`; {advice}"
+                advice = f"a field of the request goes in body = {{ {key} = ... }}"
             raise InputError(f"unknown key {inner}; {advice}")
         if key in _SECTIONS:
             value = convert(value, _SECTIONS[key], inner)
@@ -80,7 +82,7 @@ def convert(table: Any, kind: type[Struct], where: str) -> Any:
                 value = parse_seconds(value)
             except InputError as error:
                 raise InputError(f"{inner}: {error}") from None
-        fields[key] = value
+        fields[key] = str(value) if isinstance(value, Path) else value
     try:
         return msgspec.convert(fields, kind, strict=False)
     except msgspec.ValidationError as error:

@@ -11,7 +11,11 @@ from jevtime.scenario.rows import optional, read_rows
 
 _IDS = ("id", "case_id", "pair_id", "uid", "uuid")
 _CLUSTERS = ("cluster", "question_id", "source_id")
-_LABELS = ("label", "gold", "gold_label", "expected", "ground_truth", "verdict", "winner", "hallucination", "target")
+_LABELS = (
+    *("label", "gold", "gold_label", "expected", "ground_truth", "verdict", "winner", "hallucination", "target"),
+    *("correct", "is_correct", "rating", "grade", "class", "category", "sentiment"),
+)
+_JUDGED = ("answer", "response", "output", "text", "input", "question", "prompt", "query", "claim", "context")
 _PAIRS = (
     ("output_1", "output_2"),
     ("response_a", "response_b"),
@@ -25,7 +29,8 @@ _GIVES_AWAY = ("explanation", "rationale", "reason", "note", "notes", "comment",
 _MOST_OPTIONS = 50
 
 
-def guess_tables(path: Path) -> dict[str, Any]:
+def guess_tables(path: Path) -> tuple[dict[str, Any], str]:
+    """The tables, and what was guessed in words."""
     rows = [row for _, row in read_rows(path, ["state", *_IDS, *_LABELS])]
     columns = {fold(name): name for row in rows[:1000] for name in row}
 
@@ -39,7 +44,7 @@ def guess_tables(path: Path) -> dict[str, Any]:
     label, answers, preference = first(_LABELS), pair(_PAIRS), pair(_PREFERENCES)
     taken = {cases["id"], cases["cluster"], label, *answers, *preference, *map(columns.get, _GIVES_AWAY)}
     free = [name for name in columns.values() if name not in taken]
-    prose = [name for name in free if _is_prose([row.get(name) for row in rows[:1000]])]
+    prose = [name for name in free if fold(name) in _JUDGED or _is_prose([row.get(name) for row in rows[:1000]])]
     state = [columns["state"]] if "state" in columns else prose or ([] if answers or preference else free)
     if not (state or answers or preference):
         raise InputError(f"{path}: no column is left to judge; its columns are {', '.join(columns.values())}")
@@ -51,7 +56,13 @@ def guess_tables(path: Path) -> dict[str, Any]:
         question = _pairwise(label if answers else None, values)
     else:
         question = _plain(path, label, values)
-    return {"cases": {key: value for key, value in cases.items() if value}, "questions": {"verdict": question}}
+    sent = [*state, *answers, *preference]
+    gold = question.get("label") or (preference and not answers and f"{preference[0]} is the better answer")
+    unused = [name for name in columns.values() if name not in (*sent, gold, cases["id"], cases["cluster"])]
+    guessed = [f"Question: {question['instructions']}", f"The judge sees: {', '.join(sent)}"]
+    guessed += [f"Gold label: {gold or 'none found, so there is no accuracy'}", f"Not used: {', '.join(unused[:20])}"]
+    tables = {"cases": {key: value for key, value in cases.items() if value}, "questions": {"verdict": question}}
+    return tables, "\n".join(guessed if unused else guessed[:-1])
 
 
 def _is_prose(values: list[Any]) -> bool:
@@ -85,5 +96,13 @@ def _plain(path: Path, label: str | None, values: list[str]) -> dict[str, Any]:
             f"{path}: the column {label!r} has {len(values)} different values, which do not make a list of options; "
             "run `jevtime init` without --cases and write the question yourself"
         )
+    if all(value.isdecimal() for value in values) and fold(label) in ("rating", "grade"):
+        levels = list(range(min(map(int, values)), max(map(int, values)) + 1)[:_MOST_OPTIONS])
+        return {
+            "type": "score",
+            "instructions": f"Which {label} does this deserve?",
+            "criteria": levels,
+            "label": label,
+        }
     criteria = dict.fromkeys(sorted(values), "")
     return {"type": "choice", "instructions": f"Which {label} fits best?", "criteria": criteria, "label": label}

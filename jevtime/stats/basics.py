@@ -45,7 +45,8 @@ def wilson(successes: int, trials: int) -> Interval | None:
         return None
     centre = successes + Z_95**2 / 2
     half = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
-    return max(0.0, (centre - half) / (trials + Z_95**2)), min(1.0, (centre + half) / (trials + Z_95**2))
+    low, high = ((centre + side) / (trials + Z_95**2) for side in (-half, half))
+    return low if successes else 0.0, high if successes < trials else 1.0
 
 
 def student_95(degrees: int) -> float:

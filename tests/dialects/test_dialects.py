@@ -67,6 +67,13 @@ def test_chat_asks_and_reads_all_three_question_types():
     assert reading.answers == (Answer("deny"), Answer("no"), Answer("2", score=2))
 
 
+def test_levels_that_are_numbers_keep_their_numbers_in_chat():
+    stars = {"stars": Question("score", "How good?", ["1", "2", "3"])}
+    assert request(Arm("chat"), "x", questions=stars)["messages"][0]["content"].endswith("- 1\n- 2\n- 3")
+    assert read(Arm("chat"), completion('{"stars": 3}'), questions=stars).answers == (Answer("2", score=2),)
+    assert read(Arm("chat"), completion('{"stars": 0}'), questions=stars).reason == "unknown_label"
+
+
 def test_the_token_cap_goes_in_the_field_that_the_server_reads_and_no_temperature_is_sent():
     local, hosted = (request(Arm("chat", url, max_tokens=9), "x") for url in ("http://a", "https://api.openai.com/v1"))
     assert (local["max_tokens"], hosted["max_completion_tokens"]) == (9, 9)

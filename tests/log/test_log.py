@@ -99,7 +99,10 @@ def test_a_bad_log_is_refused_and_writes_nothing(old, new, message):
 def test_a_unit_is_never_guessed():
     with pytest.raises(InputError, match="--unit"):
         imported("latency\n5\n", mapping={"latency": "latency"})
-    assert imported("latency\n5\n", mapping={"latency": "latency"}, unit="s")["arms"]["x"]["scopes_s"]["summed"] == 5
+    with pytest.raises(InputError, match="contradicts"):
+        imported("lat_s\n5\n", mapping={"latency": "lat_s"}, unit="ms")
+    arm = imported("latency,y\n5,a\n", mapping={"latency": "latency", "label": "y"}, unit="s")["arms"]["x"]
+    assert (arm["scopes_s"]["summed"], arm["quality"]["verdict"]["accuracy"]) == (5, None)
 
 
 def test_each_column_may_have_its_own_unit_and_grouped_digits():

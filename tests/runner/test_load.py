@@ -45,6 +45,12 @@ def test_waiting_for_the_cap_shows_from_schedule_and_blames_the_client(judge, ru
     assert any("waited for a slot" in warning["message"] for warning in made.summary()["warnings"])
 
 
+def test_a_judge_that_does_not_keep_up_is_called_overloaded(run):
+    with served("sim", "--latency", "20ms", "--capacity", 1) as url:
+        warnings = run({"dialect": "systemone", "url": url}, rate=100, duration=1).summary()["warnings"]
+    assert {warning["code"] for warning in warnings} & {"overloaded", "drift", "short_window"} == {"overloaded"}
+
+
 def test_a_request_still_unsent_at_its_timeout_is_a_miss(judge, run):
     arm = run(judge(after(0.2)), limit=30, rate=100, max_in_flight=1, timeout=1, warmup=0).summary()["arms"]["a"]
     assert arm["assigned"] == 30 and arm["reasons"]["client_limit"] >= 20

@@ -116,6 +116,19 @@ def test_integer_labels(question, labels):
     assert [case.labels[0] for case in load("a.csv", "state,y\na,1\nb,2\n", question | {"label": "y"})] == labels
 
 
+def test_ratings_that_may_count_from_one_are_refused():
+    content = "state,y\n" + "".join(f"s{n},{1 + n % 3}\n" for n in range(30))
+    with pytest.raises(InputError, match="levels count from 0"):
+        load("a.csv", content, {"type": "score", "criteria": list("abcd"), "label": "y"})
+
+
+def test_a_guess_keeps_short_answers_finds_ratings_and_says_what_it_left_out():
+    Path("a.csv").write_text("question,answer,rating,team\nWhat is it?,7,1,x\nAnd this?,Oslo,3,y\n")
+    tables, guessed = guess_tables(Path("a.csv"))
+    assert (tables["cases"]["state"], tables["questions"]["verdict"]["criteria"]) == (["question", "answer"], [1, 2, 3])
+    assert guessed.endswith("Gold label: rating\nNot used: team")
+
+
 def test_chosen_and_rejected_are_balanced_and_give_the_gold():
     content = "q,good,bad\n" + "".join(f"q{n},right,wrong\n" for n in range(40))
     cases = shown(
@@ -140,5 +153,5 @@ def test_a_sample_is_seeded_and_keeps_the_files_order():
     ],
 )
 def test_columns_and_labels_are_guessed_from_public_files(data, name, labels, fields):
-    cases = shown(make_plan(ARMS | guess_tables(data / name)).cases)
+    cases = shown(make_plan(ARMS | guess_tables(data / name)[0]).cases)
     assert Counter(label for *_, label in cases) == labels and list(cases[0][1]) == fields

@@ -9,6 +9,7 @@ from typing import Any
 
 from jevtime.model.pairwise import verdicts
 from jevtime.report.formats import View
+from jevtime.report.groups import case_values
 from jevtime.report.words import printable
 
 _COLUMNS = (
@@ -40,7 +41,15 @@ def render(view: View) -> Iterator[str]:
 
 def _attempts(view: View) -> Iterator[Sequence[Any]]:
     questions, measured = view.run.manifest.scenario.questions, not view.run.manifest.imported
-    yield (*_COLUMNS, *(_text(f"{name}_{part}") for name in questions for part in ("answer", "confidence", "gold")))
+    names = [dict(zip(asked.options, map(_text, asked.names), strict=True)) for asked in questions.values()]
+    by = view.summary.by
+    groups = [_text(value or "") for value in case_values(view.run, by)] if by else []
+    grouped = any(groups)
+    yield (
+        *_COLUMNS,
+        *[_text(by or "")] * grouped,
+        *(_text(f"{name}_{part}") for name in questions for part in ("answer", "confidence", "gold")),
+    )
     for a in view.attempts():
         if a.phase != "scored":
             continue
@@ -56,10 +65,11 @@ def _attempts(view: View) -> Iterator[Sequence[Any]]:
             *map(_ms, (*times, a.first_token_ns, a.first_answer_ns)),
             *(a.input_tokens, a.output_tokens, a.cached_tokens, a.cost, _text(a.model), _text(a.request_id)),
         ]
+        row += groups[a.case : a.case + 1] if grouped else ()
         answers = verdicts(questions.values(), a.answers, a.original)
         for index, gold in enumerate(case.labels):
-            row += (_text(answers[index].label), answers[index].certainty) if answers else (None, None)
-            row.append(gold and _text(gold))
+            row += (names[index][answers[index].label], answers[index].certainty) if answers else (None, None)
+            row.append(gold and names[index][gold])
         yield row
 
 

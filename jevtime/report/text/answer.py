@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from jevtime.report import words
+from jevtime.report.requirements import parse_slo
 from jevtime.report.summary import ArmSummary, GroupFigures, Summary
 from jevtime.report.text.blocks import Block, Grid, Paragraph
 
@@ -15,7 +16,7 @@ def accuracy(figures: GroupFigures) -> str:
 
 def answer(summary: Summary) -> Iterator[Block]:
     if simulated := [name for name, arm in summary.arms.items() if arm.simulated]:
-        text = f"Simulated: {', '.join(simulated)}. Timed for real, but their latency, accuracy and cost are made up."
+        text = f"Simulated: {', '.join(simulated)}. Timed for real, but the latency, accuracy and cost are made up."
         yield Paragraph(text, "strong")
     if summary.partial:
         yield Paragraph("Partial run: not every case was decided.", "strong")
@@ -61,7 +62,10 @@ def _times(value: float) -> str:
 def _method(summary: Summary) -> str:
     first = next(iter(summary.arms.values()))
     load = next(filter(None, (arm.throughput.load for arm in summary.arms.values())), None)
-    parts = [f"{summary.run.cases:,} cases", "imported" if summary.run.imported else load and f"load: {load}"]
+    parts = [
+        f"{summary.run.cases:,} case" + "s" * (summary.run.cases != 1),
+        "imported" if summary.run.imported else load and f"load: {load}",
+    ]
     if len(summary.arms) > 1 and summary.run.order:
         blocks = "one block per arm, so the 95% intervals exclude drift between blocks"
         parts.append("interleaved" if summary.run.order == "interleaved" else blocks)
@@ -75,6 +79,8 @@ def _method(summary: Summary) -> str:
 
 def _sweep(name: str, arm: ArmSummary) -> Iterator[Block]:
     rows, knee = [], None
+    timed = [limit for limit in parse_slo(arm.slo.limit) if limit.kind == "ms"] if arm.slo else []
+    [limit, *_] = timed or parse_slo("p95<1s")
     for level in sorted(arm.levels, key=lambda level: level.rate or level.concurrency or 0):
         headline, rates = level.latency_ms["compliant"], level.throughput
         knee = level if level.level == arm.knee else knee
@@ -84,11 +90,20 @@ def _sweep(name: str, arm: ArmSummary) -> Iterator[Block]:
             [
                 *(rates.load or "", words.rate(rates.achieved_rate), words.rate(rates.compliant_per_s)),
                 *(words.share(level.coverage), words.ms(headline.median), words.ms(headline.p95)),
-                words.ms(level.latency_ms["to_verdict"].p95),
+                "never" if (limited := limit.value_in(level)) is None and level.assigned else words.ms(limited),
                 ", ".join(mark for mark, shown in marks.items() if shown),
             ]
         )
-    headers = [name, "sent/s", "verdicts/s", "coverage", "median ms", "p95 ms", "p95 to verdict", ""]
+    headers = [
+        name,
+        "sent/s",
+        "verdicts/s",
+        "coverage",
+        "median ms",
+        "p95 ms",
+        limit.figure + " to verdict" * ("." not in limit.figure),
+        "",
+    ]
     shown = [index for index in range(len(headers)) if index != 1 or any(level.rate for level in arm.levels)]
     yield Grid([headers[i] for i in shown], [[row[i] for i in shown] for row in rows], (0, len(shown) - 1))
     if slo := arm.slo:
@@ -98,6 +113,8 @@ def _sweep(name: str, arm: ArmSummary) -> Iterator[Block]:
             yield Paragraph(f"{name} holds {slo.limit} at {slo.held:g}/s, the highest rate tried.")
         else:
             yield Paragraph(f"{name} holds {slo.limit} at {slo.held:g}/s and misses it at {slo.missed:g}/s.")
+        if any(level.rate == slo.missed and limit.value_in(level) is None for level in arm.levels):
+            yield Paragraph("That miss comes from decisions with no verdict, which load may not be the cause of.")
     elif knee:
         rate = words.rate(knee.throughput.compliant_per_s)
         yield Paragraph(

@@ -18,7 +18,8 @@ _POINT = ("accepted", "accuracy", "per 1,000", "median ms", "p95 ms", "mean ms")
 def comparison(found: Comparison) -> Iterator[Block]:
     for arm, changes in found.arms.items():
         median = changes["median"]
-        yield Heading(f"{arm}: {median.verdict}" + ("" if median.verdict in (SAME, UNKNOWN) else " in B"))
+        ending = {SAME: " in the median", UNKNOWN: ""}.get(median.verdict, " in B")
+        yield Heading(f"{arm}: {'no median to compare' if median.change is None else median.verdict + ending}")
         rows = []
         for name, change in changes.items():
             if change.a is not None or change.b is not None:
@@ -71,6 +72,8 @@ def cascade(found: Cascade) -> Iterator[Block]:
             [found.fallback, "", *_cells(found.held_out_fallback)[1:]],
         ]
         yield from section(f"Frozen, on the {held_out.n:,} held-out cases", ("", *_POINT), rows)
+        if not found.held_out_meets_goal:
+            yield Paragraph(f"On the held-out cases this threshold misses {found.goal}.", "strong")
         yield Paragraph(
             f"Held-out accuracy of the cascade: Wilson 95% {words.between(held_out.accuracy_ci, words.share)}. "
             "Its latency is predicted from the two arms. To time it, add an arm with "

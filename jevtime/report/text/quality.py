@@ -161,4 +161,6 @@ def _agreement(title: str, question: str, pairs: list[Pair]) -> Iterator[Block]:
         for names, found in between_arms.items()
         for kind, difference in found.auroc_difference.items()
     )
-    yield from section(f"{title}: AUROC, first arm less second", ("arms", "of", "difference", "95%"), rows, 1)
+    yield from section(
+        f"{title}: AUROC, first less second, where both give a confidence", ("arms", "of", "difference", "95%"), rows, 1
+    )
