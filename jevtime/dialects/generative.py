@@ -3,7 +3,8 @@
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import orjson
@@ -21,6 +22,7 @@ from jevtime.model.records import Reading
 from jevtime.model.scenario import Arm
 
 _MOST_BRACES = 200  # bounds the search for JSON in prose
+_SHORT_REPLY = 200
 _PATTERN_WINDOW = 65536
 
 
@@ -45,6 +47,7 @@ class Generative(Dialect):
         if arm.pattern and not (arm.prompt or arm.system):
             raise InputError("pattern needs a prompt or system text that asks for it")
         system = arm.system if arm.system is not None else None if arm.pattern else describe(questions, stated)
+        self._remembered = lru_cache(maxsize=256)(self._answers)  # under a schema, a judge says the same few things
         self.output = arm.output or ("text" if arm.pattern else "json_schema")
         self.schema = arm.schema or schema_of(questions, stated)
         body = self.body(Text(system) if arm.system else system or None, Text(arm.prompt or STATE))
@@ -91,8 +94,12 @@ class Generative(Dialect):
             raise Invalid("refusal")
         if reason := self.stops.get(generation.stop or "", "incomplete"):
             raise Invalid(reason)
-        text = _after_thinking("".join(generation.text)).strip()
-        if not text:
+        text = "".join(generation.text)
+        short = len(text) <= _SHORT_REPLY and not generation.tokens
+        reading.answers = self._remembered(text) if short else self._answers(text, generation.tokens)
+
+    def _answers(self, reply: str, tokens: Sequence[Any] = ()) -> tuple[Answer, ...]:
+        if not (text := _after_thinking(reply).strip()):
             raise Invalid("empty")
         values = self._matched(self._pattern, text) if self._pattern else self._parsed(text)
         confidence = None
@@ -102,13 +109,13 @@ class Generative(Dialect):
         answers = []
         for name, rules in self.rules.items():
             label, shares = rules.label(values[name]), None
-            if generation.tokens:
-                shares = label_probabilities(generation.tokens, name, rules, self._pattern)
+            if tokens:
+                shares = label_probabilities(tokens, name, rules, self._pattern)
             score = None
             if rules.type == "score":
                 score = sum(level * part for level, part in enumerate(shares)) if shares else float(label)
             answers.append(Answer(label, shares, confidence, score))
-        reading.answers = tuple(answers)
+        return tuple(answers)
 
     def _matched(self, pattern: re.Pattern[str], text: str) -> dict[str, Any]:
         """The last match, since a model may quote the format before it decides."""

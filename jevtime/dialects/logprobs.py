@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from jevtime.dialects.answers import AnswerRules
 
 
 def label_probabilities(
-    tokens: list[Any], name: str, rules: AnswerRules, pattern: re.Pattern[str] | None
+    tokens: Sequence[Any], name: str, rules: AnswerRules, pattern: re.Pattern[str] | None
 ) -> tuple[float, ...] | None:
     """Normalised over the options. None when that token does not tell them apart, or the chosen one is absent."""
     text = "".join(token["token"] for token in tokens)

@@ -4,6 +4,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from time import perf_counter_ns
@@ -81,14 +82,16 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
         links: list[Link] = ray_links(options.ray, count) if options.ray else [LocalLink() for _ in range(count)]
         crew = Crew(links, options.observer, should_stop)
         stack.callback(crew.close)
-        manifest, ledger = _manifest(plan), Ledger(scenario)
+        with ThreadPoolExecutor(1) as thread:  # a large set is hashed while it goes to the workers
+            described = thread.submit(_manifest, plan)
+            for batch in batches(plan.cases):
+                crew.tell([States([bytes(case.state) for case in batch])] * count)
+        manifest, ledger = described.result(), Ledger(scenario)
         resumed = options.out is not None and (options.out / MANIFEST).exists()
         if options.out and resumed:
             _catch_up(options.out, manifest, ledger, options.resume)
             if ledger.finished:
                 return Ending(options.out)
-        for batch in batches(plan.cases):
-            crew.tell([States([bytes(case.state) for case in batch])] * count)
         sitting = next_sitting(options.out) if options.out else 0
         try:
             ready = crew.ask([Setup(scenario, plan.arms, str(plan.folder.absolute()), sitting, origin_ns)] * count)

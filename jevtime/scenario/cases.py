@@ -19,7 +19,6 @@ from jevtime.scenario import builtin
 from jevtime.scenario.rows import Row, column, optional, read_rows
 
 MAX_STATE_BYTES = 8 * 2**20
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def load_cases(scenario: Scenario, folder: Path) -> list[Case]:
@@ -101,6 +100,11 @@ class _CaseMaker:
         self.expected = list(filter(None, (source.id, source.cluster, *(q.label for q in questions.values()))))
         self._random = random.Random(source.seed)
         self._chosen_second = False
+        self._encoder, self._buffer = msgspec.json.Encoder(enc_hook=str), bytearray()
+
+    def _encode(self, value: Any) -> bytes:
+        self._encoder.encode_into(value, self._buffer)  # `encode` keeps half as much again as spare room
+        return bytes(self._buffer)
 
     def cases(self, row: Row, number: int) -> list[Case]:
         source = self._source
@@ -135,7 +139,7 @@ class _CaseMaker:
                 labels.append(gold(optional(row, question.label)))
             else:
                 labels.append(question.options[implied] if self._source.chosen else gold(implied))
-        encoded = _encode(state if isinstance(state, str | dict | list) else label_text(state))
+        encoded = self._encode(state if isinstance(state, str | dict | list) else label_text(state))
         if len(encoded) > MAX_STATE_BYTES:
             raise InputError(f"the state is over the limit of {MAX_STATE_BYTES // 2**20} MiB")
-        return Case(identity, Raw(encoded), tuple(labels), cluster, Raw(_encode(rest)) if rest else NO_COLUMNS)
+        return Case(identity, Raw(encoded), tuple(labels), cluster, Raw(self._encode(rest)) if rest else NO_COLUMNS)

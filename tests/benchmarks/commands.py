@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -70,14 +71,20 @@ def case_files():
         csv.writer(file).writerows([rows[0].keys(), *(each.values() for each in rows)])
     question = '[questions.verdict]\ntype = "choice"\ncriteria = ["allow", "hold", "deny"]\nlabel = "label"\n'
     for name in ("big.jsonl", "big.csv", "some.jsonl"):
-        judge = FakeJudge()
-        Path("cases.toml").write_text(f'[cases]\nfile = "{name}"\nid = "id"\n{question}[arms.a]\nurl = "{judge.url}"')
-        began = time.monotonic()
-        with subprocess.Popen([*JEVTIME, "run", "cases.toml"], stderr=subprocess.DEVNULL) as process:
-            first = wait_for(lambda judge=judge: judge.requests)[0].at
-            process.kill()
-        judge.close()
-        row(f"run until the first request, {name} (2 kB states)", f"{first - began:.2f}", "")
+        waits = []
+        for _ in range(5):
+            judge = FakeJudge()
+            Path("cases.toml").write_text(
+                f'[cases]\nfile = "{name}"\nid = "id"\n{question}[arms.a]\nurl = "{judge.url}"'
+            )
+            began = time.monotonic()
+            with subprocess.Popen([*JEVTIME, "run", "cases.toml"], stderr=subprocess.DEVNULL) as process:
+                waits.append(wait_for(lambda judge=judge: judge.requests)[0].at - began)
+                process.kill()
+            judge.close()
+            shutil.rmtree("results")
+        spread = f"{statistics.median(waits):.2f} ({min(waits):.2f} to {max(waits):.2f})"
+        row(f"run until the first request, {name} (2 kB states)", spread, "")
     timed("init, 100,000 cases of 2 kB", "init", "--cases", "big.jsonl")
     timed("fit, 3,000 cases of 2 kB", "fit", "cases.toml")
     with served("student") as url:
@@ -103,9 +110,9 @@ def long_runs():
     with refjudge(0) as judge:
         url, sizes = f"{judge.url}/v1/systemone", {}
         used = jevtime(url, "--duration", "5s", "--rate", 100)[1]
-        row("a 5 s run at 100/s, in all", f"{used.wall_s:.2f}", f"{used.megabytes:.0f}")
+        row("a 5 s run at 100/s, in all", f"{used.wall_s:.2f}", "")
         used = jevtime(url, "--duration", "5s", "--concurrency", 64)[1]
-        row("a 5 s run flat out, in all", f"{used.wall_s:.2f}", f"{used.megabytes:.0f}")
+        row("a 5 s run flat out, in all", f"{used.wall_s:.2f}", "")
         script = f"import jevtime; jevtime.run({{'arms': {{'a': {{'url': '{url}'}}}}}}, 'api', limit=300).summary()"
         row("jevtime.run and summary, 300 cases", f"{measure([sys.executable, '-c', script]).wall_s:.2f}", "")
 
