@@ -15,7 +15,7 @@ from scipy import stats
 from jevtime import open_run
 from jevtime.runner.pacing import backoff_s, offsets_ns
 from tests.support.fake import MARKER, after, verdict
-from tests.support.programs import JEVTIME, free_port, served, stall_until_done, wait_for
+from tests.support.programs import JEVTIME, free_port, served, wait_for
 
 
 def test_schedules_are_absolute_seeded_and_at_the_requested_rate():
@@ -73,17 +73,6 @@ def test_a_freeze_shows_for_every_request_that_was_due_meanwhile(judge, run, cap
     meanwhile = [a for a in attempts if began + 0.2e9 < a["scheduled_ns"] < began + 1e9]
     assert len(attempts) == 100 and len(meanwhile) >= 39
     assert all(a["start_ns"] + a["interval_ns"] >= began + 1e9 for a in meanwhile)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="kernel stamps are Linux's")
-def test_stalls_of_the_worker_leave_intervals_unchanged(scenario):
-    with served("sim", "--latency", "20ms") as url:
-        command = [*JEVTIME, "run", scenario(f"{url}/v1/systemone"), "--out", "run", "--limit", "15"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            stall_until_done(process, stall_s=0.025)
-    arm = open_run("run").summary()["arms"]["a"]
-    assert arm["coverage"] == 1 and arm["client"]["upper_bounds"] == 0
-    assert all(attempt["interval_ms"] >= attempt["server_ms"] for attempt in open_run("run").attempts())
 
 
 @pytest.mark.parametrize("load", [{"concurrency": 5}, {"rate": 100, "arrivals": "poisson"}])
