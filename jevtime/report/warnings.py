@@ -53,7 +53,7 @@ def notice(code: str, seen: str, arm: str | None = None) -> Notice:
 def run_warnings(run: RunData, partial: bool, aggregate_only: bool) -> Iterator[Notice]:
     latest = max((segment.sitting for segment in run.segments), default=0)
     explained = False
-    for number, event in run.events:
+    for number, event in sorted(run.events, key=lambda entry: entry[1].code == "busy_machine"):  # causes first
         current = partial and run.segments[number].sitting == latest
         if event.code == "arm_stopped" and current:
             yield notice(

@@ -54,6 +54,8 @@ class Crew:
                 self._early.append((worker + 1, report.lines))
             else:
                 self._log.append(worker + 1, report.lines)
+                if self._log.problem and not self._stopped:  # by the next tick, the reserve could be used up
+                    self._stop(only_this_turn=False)
                 if self._observer and report.decided:
                     self._observer.advance(self._arm, report.decided, report.latencies_ns)
         self._replies.put((worker, None))

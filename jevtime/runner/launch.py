@@ -32,7 +32,7 @@ from jevtime.runner.servers import check_startable, starters
 from jevtime.runner.sitting import NextLevel, Sitting
 from jevtime.wire.descriptors import reserve_descriptors
 
-_BUSY_SHARE = 0.6
+_BUSY_SHARE = 0.55
 _MAY_CHANGE = ("max_cost", "max_rpm", "key_env", "start_timeout", "workers", "file")  # on a resume
 
 

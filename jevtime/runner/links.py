@@ -85,6 +85,8 @@ class RayLink:
 
 
 def ray_links(address: str, count: int) -> list[Link]:
+    if address == "local":  # Ray would start a cluster of its own
+        raise InputError("--ray needs the address of a running cluster; on one machine, --workers is enough")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
