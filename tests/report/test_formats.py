@@ -122,7 +122,14 @@ def test_the_explorer_draws_offline_and_its_unit_follows_the_scope(tmp_path):
     )
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += f" --disable-component-update --user-data-dir={tmp_path}/profile --virtual-time-budget=5000 --dump-dom"
-    command = ["chromium", *flags.split(), *["--no-sandbox"] * (os.geteuid() == 0), (tmp_path / "page.html").as_uri()]
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND"
+    command = [
+        "chromium",
+        offline,
+        *flags.split(),
+        *["--no-sandbox"] * (os.geteuid() == 0),
+        (tmp_path / "page.html").as_uri(),
+    ]
     page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     expected = "latency-compliant,curves-compliant Unit: milliseconds.* THEN summed-invalid Unit: seconds.* BLANK 0"
     assert re.fullmatch(expected, re.search("<title>(.*?)</title>", page)[1])

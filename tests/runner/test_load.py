@@ -123,6 +123,11 @@ def test_workers_on_a_local_ray_cluster(judge, cli, scenario):
     port, server = free_port(), judge()
     environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
+    # Even with usage statistics off, Ray reports that they are off, and asks cloud metadata addresses where it runs
+    # unless this file in its home tells it.
+    environment["RAY_USAGE_STATS_REPORT_URL"] = judge().base
+    Path("ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    environment["HOME"] = str(Path.cwd())
     options = f"--head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --include-dashboard false"
     options += " --disable-usage-stats --object-store-memory 80000000"
     command = [Path(sys.executable).with_name("ray"), "start", *options.split()]
