@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from jevtime.log.folder import SUMMARY, read_manifest, replace_file
+from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempts, read_run
 from jevtime.model.errors import InputError, hint
 from jevtime.model.table import RunData
@@ -35,7 +35,7 @@ class Run:
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
         """Each attempt's record, with every field, its case's id, and `interval_ms`."""
-        cases, questions = self.data.cases, self._manifest.scenario.questions
+        cases, questions = read_cases(self.path), self._manifest.scenario.questions
         for attempt in read_attempts(self.path):
             if warmup or attempt.phase == "scored":
                 fields = msgspec.structs.asdict(attempt)
@@ -82,9 +82,7 @@ class Run:
             raise InputError("--first and --fallback are the same arm")
         one, other = self.decisions(first, fallback)
         names = list(one.index.questions)
-        question = question or next(
-            (n for n, gold in zip(names, one.index.gold, strict=True) if (gold >= 0).any()), names[0]
-        )
+        question = question or names[one.index.first_graded() or 0]
         if question not in names:
             raise InputError(f"{self.path} has no question {question!r}; {hint(question, names)}")
         return plan_cascade(replay(one, other, names.index(question)), first, fallback, question, goal, share, seed)

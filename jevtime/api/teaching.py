@@ -31,7 +31,7 @@ def _teacher_targets(plan: Plan, run: Run, teacher: str) -> dict[str, Targets]:
     [decisions], data = run.decisions(teacher), run.data
     scenario = data.manifest.scenario
     for judge in scenario.judges_of(teacher):
-        served = data.attempts.having("arm", teacher).having("judge", "", judge).counts("model")
+        served = data.attempts.having("arm", teacher).calls_to(judge).counts("model")
         if is_hosted_jev(judge, scenario.arms[judge], served):
             raise InputError(f"{judge} is hosted Jev, and TypeSafe's terms bar training a model on its output")
     imported = data.manifest.imported  # then the run knows ids and no states

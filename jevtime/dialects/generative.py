@@ -17,7 +17,7 @@ from jevtime.dialects.logprobs import label_probabilities
 from jevtime.dialects.prompt import CONFIDENCE, describe, schema_of
 from jevtime.dialects.template import STATE, BodyTemplate, Text, with_extras
 from jevtime.model.errors import InputError
-from jevtime.model.question import Answer, Question
+from jevtime.model.question import Answer, Question, from_probabilities
 from jevtime.model.records import Reading
 from jevtime.model.scenario import Arm
 
@@ -113,7 +113,7 @@ class Generative(Dialect):
                 shares = label_probabilities(tokens, name, rules, self._pattern)
             score = None
             if rules.type == "score":
-                score = sum(level * part for level, part in enumerate(shares)) if shares else float(label)
+                score = from_probabilities(rules.question, shares).score if shares else float(label)
             answers.append(Answer(label, shares, confidence, score))
         return tuple(answers)
 

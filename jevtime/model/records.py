@@ -12,6 +12,7 @@ from jevtime.model.scenario import Level, Scenario, Sweep
 
 FORMAT_VERSION = 1
 OUTCOMES = ("compliant", "invalid", "error", "failed", "cancelled")
+STILL_LOADING = (502, 503)  # the statuses with which a started server says "not yet"
 SIMULATED = "simulated-"  # how the simulator's model names begin
 
 StampSource = Literal["kernel", "read"]

@@ -40,6 +40,10 @@ class Table:
     def having(self, name: str, *words: str) -> "Table":
         return self.where(self.equals(name, *words))
 
+    def calls_to(self, judge: str) -> "Table":
+        """Of one arm's rows. Only a cascade names the judge; any other arm is its own."""
+        return self.having("judge", "", judge)
+
     def equals(self, name: str, *words: str) -> Array:
         column, found = self[name], np.zeros(len(self), bool)
         for word in words:
@@ -111,3 +115,11 @@ class RunData(Struct, frozen=True):
     examples: list[Attempt]  # the first few of each arm and reason that were not compliant
     spans: list[tuple[int, Span]]  # with their segments; all have ends
     events: list[tuple[int, Event]]
+
+    @property
+    def finished(self) -> bool:
+        return any(event.code == "finished" for _, event in self.events)
+
+    @property
+    def finished_levels(self) -> set[tuple[str, int]]:
+        return {(event.arm, event.level) for _, event in self.events if event.code == "level_done"}

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from jevtime.model.records import STILL_LOADING
 from jevtime.model.table import RunData, Table
 from jevtime.report.figures import COMPLETE, Scored, Spans, elapsed_s, latency
 from jevtime.stats.basics import mean
@@ -56,7 +57,7 @@ def split(run: RunData, arm: str, scored: Scored) -> Split:
 def first_call_ms(rows: Table) -> float | None:
     """The arm's first request that a running server answered."""
     calls = rows.having("phase", "startup", "warmup").having("outcome", *COMPLETE)
-    calls = calls.where(~(calls.equals("phase", "startup") & np.isin(calls["status"], (502, 503))))
+    calls = calls.where(~(calls.equals("phase", "startup") & np.isin(calls["status"], STILL_LOADING)))
     return float(calls["interval_ns"][0]) / 1e6 if len(calls) else None
 
 

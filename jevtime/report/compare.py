@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from jevtime.model.errors import InputError
 from jevtime.model.table import Array, RunData
-from jevtime.report.figures import Scored, figures
+from jevtime.report.figures import Scored, decision_ns, figures
 from jevtime.report.pairs import resampled_latency
 from jevtime.report.summary import spans_by_arm
 from jevtime.report.verdicts import CaseIndex, FirstDecisions
@@ -53,7 +53,7 @@ class _Side:
         compliant, ones = decided.equals("outcome", "compliant"), np.ones(len(decided))
         rate = figures(run, self._whole, spans_by_arm(run, "turn")[self._arm]).throughput
         # A closed loop's window is made of its intervals; an open loop's is fixed by its schedule.
-        spent = ones if rate.requested_rate else np.nan_to_num(decided["interval_ns"] + decided["earlier_ns"])
+        spent = ones if rate.requested_rate else np.nan_to_num(decision_ns(decided))
         scale = ratio(rate.compliant_per_s, ratio(compliant.sum(), spent.sum())) or np.nan
         found = {
             "median": (headline.median, resampled_latency(resamples, scored, self._clusters, 0.5)),
@@ -144,5 +144,5 @@ def _run_differences(a: RunData, b: RunData, paired: int) -> Iterator[str]:
         "", *({**side.versions, "stamps": side.stamp_source, "arms": side.arms} for side in (one, other))
     )
     for side, run in (("first", a), ("second", b)):
-        if not any(event.code == "finished" for _, event in run.events):
+        if not run.finished:
             yield f"the {side} run is partial"

@@ -13,6 +13,7 @@ from jevtime.model.question import label_text
 from jevtime.model.table import RunData, Table
 
 HOST = "client_host"
+HOST_NAMES = (HOST, "host")
 _MOST_GROUPS = 500
 _FEWEST_HIDDEN = 5  # a smaller group would give single cases away
 
@@ -47,7 +48,7 @@ def groups(run: RunData, column: str, aggregate_only: bool) -> Iterator[tuple[st
         sizes = Counter(names)
         if aggregate_only:
             names = [name if sizes[name] >= _FEWEST_HIDDEN else "(other)" for name in names]
-    elif column in (HOST, "host"):
+    elif column in HOST_NAMES:
         names, index = [segment.host for segment in run.segments], rows["segment"]
     else:
         raise InputError(

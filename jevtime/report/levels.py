@@ -50,7 +50,7 @@ def levels(run: RunData, arm: str, scored: Scored, turns: Spans) -> list[LevelFi
     if sweep is None:
         return []
     limits = parse_slo(sweep.slo) if sweep.slo else []
-    done = {event.level for _, event in run.events if event.code == "level_done" and event.arm == arm}
+    done = {number for name, number in run.finished_levels if name == arm}
     found = []
     for number, load in sorted({span.level: span.load for _, span in turns if span.load}.items()):
         rows = Scored(scored.rows.where(scored.rows["level"] == number))

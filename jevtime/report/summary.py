@@ -10,7 +10,7 @@ from jevtime.model.records import SIMULATED
 from jevtime.model.table import RunData, Table
 from jevtime.report import breakdown
 from jevtime.report.figures import Figures, Scored, Spans, figures
-from jevtime.report.groups import HOST, groups
+from jevtime.report.groups import HOST_NAMES, groups
 from jevtime.report.levels import LevelFigures, Slo, knee, levels, slo
 from jevtime.report.pairs import Pair, pairs
 from jevtime.report.quality import Quality, quality
@@ -97,7 +97,7 @@ def spans_by_arm(run: RunData, kind: str | None = None) -> defaultdict[str, Span
 
 def summarise(run: RunData, by: str | None = None, bins: int = 10, aggregate_only: bool = False) -> Summary:
     manifest, whole = run.manifest, Slice(CaseIndex(run), run.attempts)
-    partial = not any(event.code == "finished" for _, event in run.events)
+    partial = not run.finished
     spans, turns = spans_by_arm(run), spans_by_arm(run, "turn")
     warnings, arms = list(run_warnings(run, partial, aggregate_only)), {}
     for name in manifest.arms:
@@ -108,12 +108,12 @@ def summarise(run: RunData, by: str | None = None, bins: int = 10, aggregate_onl
     for value, rows in groups(run, by, aggregate_only) if by else ():
         part = Slice(whole.index, rows)
         # Only a host has a sending window of its own; a group of cases shares it with the rest.
-        own = [(n, span) for n, span in run.spans if by in (HOST, "host") and run.segments[n].host == value]
+        own = [(n, span) for n, span in run.spans if by in HOST_NAMES and run.segments[n].host == value]
         found = {
             arm: part.figures(arm, [t for t in own if (t[1].arm, t[1].kind) == (arm, "turn")], bins) for arm in arms
         }
         grouped[value] = Group(found, part.pairs())
-    graded = next((number for number, gold in enumerate(whole.index.gold) if (gold >= 0).any()), None)
+    graded = whole.index.first_graded()
     choices = [] if graded is None or manifest.sweep else frontier(manifest.scenario.arms, whole.decisions, graded)
     about = About(
         *(manifest.created, len(run.cases), manifest.cases_sha256, manifest.order, manifest.imported),

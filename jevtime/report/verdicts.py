@@ -48,6 +48,10 @@ class CaseIndex:
             for index, numbers in enumerate(self.numbers)
         ]
 
+    def first_graded(self) -> int | None:
+        """The first question that has a gold label."""
+        return next((number for number, gold in enumerate(self.gold) if (gold >= 0).any()), None)
+
     def marks(self, question: int, cases: Array, answers: Sequence[tuple[Answer, ...]]) -> Marks:
         numbers, nothing = self.numbers[question], Answer("")
         given = [each[question] if each else nothing for each in answers]

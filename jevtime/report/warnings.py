@@ -118,7 +118,7 @@ def _arm_findings(
     if hits := int(rows["cached"].sum()):
         yield "cache_hits", f"{hits:,} replies say that their whole input was cached"
     for judge in scenario.judges_of(arm):
-        own, asked = rows.having("judge", "" if judge == arm else judge), scenario.arms[judge]
+        own, asked = rows.calls_to(judge), scenario.arms[judge]
         if cut := len(own.having("reason", "truncated")):
             yield "truncated", f"{cut:,} of {len(own):,} replies stopped at the cap of {asked.max_tokens:,} tokens"
         if judge == arm and re.search(r"[-:](latest|preview)$", asked.model or ""):

@@ -132,8 +132,7 @@ def _check(plan: Plan, options: Options) -> None:
             headers_of(scenario.arms[name], dialect_of(scenario.arms[name], scenario.questions))
         except InputError as error:
             raise InputError(f"arms.{name}: {error}") from None
-    levels = plan.sweep.levels if plan.sweep else [plan.level]
-    in_flight = max((level.concurrency or load.max_in_flight for level in levels), default=load.max_in_flight)
+    in_flight = max((level.concurrency or load.max_in_flight for level in plan.levels), default=load.max_in_flight)
     reserve_descriptors(-(-in_flight // load.workers) * max(len(scenario.judges_of(arm)) for arm in plan.arms))
 
 

@@ -57,8 +57,7 @@ class Ledger:
     def catch_up(self, run: "RunData") -> None:
         import numpy as np
 
-        self.finished = any(event.code == "finished" for _, event in run.events)
-        self.finished_levels = {(event.arm, event.level) for _, event in run.events if event.code == "level_done"}
+        self.finished, self.finished_levels = run.finished, run.finished_levels
         windows: defaultdict[tuple[str, int, int], Counter[int]] = defaultdict(Counter)
         unrecorded = Counter[str]()
         for segment, span in run.spans:
@@ -76,7 +75,7 @@ class Ledger:
             rows = run.attempts.having("arm", arm)
             scored = rows.having("phase", "scored")
             for judge in self._scenario.judges_of(arm):
-                self.spent[judge] += float(rows.having("judge", "" if judge == arm else judge).known("cost").sum())
+                self.spent[judge] += float(rows.calls_to(judge).known("cost").sum())
                 if judge == arm or judge not in run.manifest.arms:
                     self.mark_seen(judge, int(scored["decision"].max(initial=-1)) + 1 + unrecorded[arm])
             done = scored.where(scored["last"])

@@ -2,16 +2,11 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Protocol
 
 LONGEST_WAIT_S = 600
-
-
-class Headers(Protocol):
-    def get(self, name: str, /) -> str | None: ...
 
 
 def offsets_ns(count: int, rate: float, poisson: bool, seed: str) -> Iterator[int]:
@@ -27,7 +22,7 @@ def offsets_ns(count: int, rate: float, poisson: bool, seed: str) -> Iterator[in
         yield round(position if poisson else index / rate * 1e9)
 
 
-def backoff_s(try_number: int, headers: Headers) -> float:
+def backoff_s(try_number: int, headers: Mapping[str, str]) -> float:
     """What the server asked for, else half a second doubling to five, less up to a quarter."""
     for name, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
         if (value := headers.get(name)) is not None and (wait := _wait(value, scale)) is not None:

@@ -35,6 +35,11 @@ class Plan(Struct, frozen=True):
         return Level(rate=load.rate) if load.rate else Level(concurrency=reached)
 
     @property
+    def levels(self) -> Sequence[Level]:
+        """The loads that are known beforehand. A search has none."""
+        return self.sweep.levels if self.sweep else [self.level]
+
+    @property
     def order(self) -> Literal["interleaved", "block"]:
         if self.sweep or len(self.arms) == 1:
             return "block"
@@ -67,7 +72,7 @@ def estimate_cost(arm: Arm, body: bytes) -> float | None:
 def check_plan(plan: Plan) -> None:
     """Builds what the workers will build, so that its faults are found now."""
     scenario = plan.scenario
-    rates = [level.rate for level in (plan.sweep.levels if plan.sweep else [plan.level]) if level.rate]
+    rates = [level.rate for level in plan.levels if level.rate]
     for name in scenario.judges(plan.arms):
         arm = scenario.arms[name]
         try:
@@ -90,8 +95,7 @@ def check_plan(plan: Plan) -> None:
 def forecast(plan: Plan, name: str) -> Forecast:
     """Without retries, and for a cascade as if every case were escalated."""
     scenario, load, cases = plan.scenario, plan.scenario.load, len(plan.cases)
-    levels: Sequence[Level] = plan.sweep.levels if plan.sweep else [plan.level]
-    counts = [decisions_at(level, load, cases) for level in levels]
+    counts = [decisions_at(level, load, cases) for level in plan.levels]
     judges = [scenario.arms[judge] for judge in scenario.judges_of(name)]
     calls = None
     if counts and None not in counts:

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from jevtime.model.records import Attempt
+from jevtime.model.records import STILL_LOADING, Attempt
 from jevtime.runner.judge import UNREACHABLE, UNWELL_AFTER, Judge
 from jevtime.runner.outbox import Brake, Outbox
 from jevtime.runner.states import new_marker
@@ -55,7 +55,7 @@ class Prober:
         attempt = await self._probe(judge, "startup")
         judge.streak = 0
         waiting = attempt and (
-            attempt.status in (502, 503) or (attempt.outcome == "failed" and attempt.reason != "tls")
+            attempt.status in STILL_LOADING or (attempt.outcome == "failed" and attempt.reason != "tls")
         )
         return complaint(attempt) if attempt and waiting else ""
 
