@@ -11,6 +11,8 @@ from jevtime.judges.student import load_student
 from jevtime.log.folder import hash_cases
 
 SAMPLE = Path(__file__).parents[2] / "results" / "sample"
+STORED = Path(__file__).parents[1] / "stored"
+STORED_RUNS = [SAMPLE / "run", STORED / "sweep", STORED / "killed", STORED / "imported"]
 
 
 def assert_holds(stored, now):
@@ -18,18 +20,26 @@ def assert_holds(stored, now):
     if isinstance(stored, dict):
         for key, value in stored.items():
             assert_holds(value, now[key])
+    elif isinstance(stored, list):
+        for before, after in zip(stored, now, strict=True):
+            assert_holds(before, after)
     else:
         assert now == pytest.approx(stored)
 
 
-def test_the_sample_run_gives_the_figures_that_it_stored():
-    run, stored = open_run(SAMPLE / "run"), json.loads((SAMPLE / "run/summary.json").read_text(encoding="utf-8"))
-    assert hash_cases(run.data.cases) == stored["run"]["cases_sha256"] and len(stored["arms"]) == 5
-    for name, arm in run.summary()["arms"].items():
-        for key in ("assigned", "outcomes", "latency_ms", "scopes_s", "throughput", "tokens"):
-            assert_holds(stored["arms"][name][key], arm[key])
-        assert arm["quality"]["verdict"]["confusion"] == stored["arms"][name]["quality"]["verdict"]["confusion"]
-    assert all(attempt["reply"] for attempt in run.attempts() if attempt["outcome"] == "compliant")
+@pytest.mark.parametrize("folder", STORED_RUNS, ids=lambda folder: folder.name)
+def test_a_stored_run_gives_the_summary_that_it_stored(folder):
+    run, stored = open_run(folder), json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+    assert hash_cases(run.data.cases) == stored["run"]["cases_sha256"]
+    assert_holds(stored, run.summary())
+
+
+@pytest.mark.parametrize("folder", STORED_RUNS, ids=lambda folder: folder.name)
+def test_a_stored_run_opens_whole(folder):
+    lines = [line for path in folder.glob("log/*.jsonl") for line in path.read_text(encoding="utf-8").splitlines()]
+    run = open_run(folder)
+    assert len(list(run.attempts(warmup=True))) == sum('"record":"attempt"' in line for line in lines) > 0
+    assert all(run.report(name) for name in ("table", "csv", "md", "hdr"))
 
 
 def test_the_sample_student_gives_the_answers_that_the_run_recorded():
