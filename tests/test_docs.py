@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from jevtime.api.measure import make_plan
-from jevtime.model.scenario import Arm, CaseSource, Load
+from jevtime.dialects import ARM_TYPES
+from jevtime.model.scenario import CaseSource, Load
 from jevtime.report.warnings import ADVICE
 from jevtime.scenario.presets import PRESETS
 from tests.support.programs import served
@@ -50,7 +51,13 @@ def test_scenarios_load(text):
 
 def test_every_key_preset_and_warning_is_documented():
     manual = " ".join(page.read_text(encoding="utf-8") for page in PAGES)
-    names = [*Arm.__struct_fields__, *Load.__struct_fields__, *CaseSource.__struct_fields__, *PRESETS, *ADVICE]
+    names = [
+        *(key for kind in ARM_TYPES.values() for key in kind.__struct_fields__),
+        *Load.__struct_fields__,
+        *CaseSource.__struct_fields__,
+        *PRESETS,
+        *ADVICE,
+    ]
     assert [name for name in names if not re.search(rf"`{name}[` .]|\n{name} =", manual)] == []
 
 

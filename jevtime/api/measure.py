@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from jevtime.model.bounds import MAX_RATE
 from jevtime.model.errors import InputError, RunError, hint
-from jevtime.model.scenario import MAX_RATE, Level, Sweep
+from jevtime.model.scenario import Level, Sweep
 from jevtime.runner.launch import Ending, Options, launch
 from jevtime.runner.plan import Plan, check_plan
 from jevtime.runner.sitting import NextLevel
@@ -120,7 +121,7 @@ def _search(plan: Plan, folder: Path) -> NextLevel:
         turns = spans_by_arm(news, "turn")
         for name, found in history.items():
             found += tried(levels(news, name, Scored(news.attempts.having("arm", name)), turns[name]))
-        caps = [scenario.arms[judge].max_rpm for judge in scenario.judges_of(arm)]
+        caps = [scenario.servers[judge].max_rpm for judge in scenario.judges_of(arm)]
         highest = min([MAX_RATE, *(cap / 60 / scenario.orders for cap in caps if cap)])
         first = max(0.5 / latency_s if latency_s else 1, _FEWEST_IN_FIRST_LEVEL / (scenario.load.duration or 1))
         rate = next_rate(history[arm], first, highest)

@@ -9,6 +9,7 @@ from jevtime.api.measure import Source, make_plan
 from jevtime.api.runs import Run
 from jevtime.judges.training import Fit, Targets, Training, gold_targets, is_hosted_jev, train
 from jevtime.log.folder import replace_file
+from jevtime.model.arms import ServerArm
 from jevtime.model.errors import InputError
 from jevtime.runner.plan import Plan
 
@@ -32,7 +33,7 @@ def _teacher_targets(plan: Plan, run: Run, teacher: str) -> dict[str, Targets]:
     scenario = data.manifest.scenario
     for judge in scenario.judges_of(teacher):
         served = data.attempts.having("arm", teacher).calls_to(judge).counts("model")
-        if is_hosted_jev(judge, scenario.arms[judge], served):
+        if is_hosted_jev(judge, scenario.servers.get(judge, ServerArm()), served):
             raise InputError(f"{judge} is hosted Jev, and TypeSafe's terms bar training a model on its output")
     imported = data.manifest.imported  # then the run knows ids and no states
     ours = {case.id if imported else bytes(case.state): number for number, case in enumerate(plan.cases)}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from jevtime.cli import judging, measuring, reporting
+from jevtime.cli import importing, judging, measuring, reporting, starting
 from jevtime.cli.output import complain
 from jevtime.model.errors import InputError, RunError
 from jevtime.version import __version__
@@ -20,11 +20,11 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 serve = typer.Typer(help="Serve a simulated judge, or a student.", rich_markup_mode=None, no_args_is_help=True)
-for command in (measuring.demo, measuring.time, measuring.init, measuring.run, measuring.sweep):
+for command in (measuring.demo, starting.time, starting.init, measuring.run, measuring.sweep):
     app.command()(command)
 for command in (reporting.report, reporting.compare, reporting.check, reporting.cascade, judging.fit):  # type: ignore[assignment]
     app.command()(command)
-app.command("import")(reporting.import_log)
+app.command("import")(importing.import_log)
 serve.command()(judging.sim)
 serve.command()(judging.student)
 app.add_typer(serve, name="serve")

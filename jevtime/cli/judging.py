@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jevtime.cli.measuring import ScenarioFile
+from jevtime.cli.options import ScenarioFile
 from jevtime.cli.output import say, show
 from jevtime.model.errors import InputError
 

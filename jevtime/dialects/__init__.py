@@ -1,7 +1,5 @@
 """Wire formats: a state to request bytes, and a complete response to a reading. Nothing here does I/O."""
 
-from collections.abc import Callable
-
 from jevtime.dialects.chat import Chat
 from jevtime.dialects.decisions import Decisions
 from jevtime.dialects.dialect import Dialect
@@ -9,11 +7,12 @@ from jevtime.dialects.http import Http
 from jevtime.dialects.messages import Messages
 from jevtime.dialects.responses import Responses
 from jevtime.dialects.systemone import SystemOne
+from jevtime.model.arms import Arm, CascadeArm, ServerArm
+from jevtime.model.endpoint import Endpoint
 from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Question
-from jevtime.model.scenario import Arm
 
-DIALECTS: dict[str, Callable[[Arm, dict[str, Question]], Dialect]] = {
+DIALECTS: dict[str, type[Dialect]] = {
     "systemone": SystemOne,
     "chat": Chat,
     "responses": Responses,
@@ -21,9 +20,22 @@ DIALECTS: dict[str, Callable[[Arm, dict[str, Question]], Dialect]] = {
     "messages": Messages,
     "http": Http,
 }
+ROUTES = {name: dialect.route for name, dialect in DIALECTS.items() if dialect.route}
+ARM_TYPES: dict[str, type[Arm]] = {
+    **{name: dialect.arm_type for name, dialect in DIALECTS.items()},
+    "cascade": CascadeArm,
+}
 
 
-def dialect_of(arm: Arm, questions: dict[str, Question]) -> Dialect:
-    if arm.dialect not in DIALECTS:
-        raise InputError(f"unknown dialect {arm.dialect!r}; {hint(arm.dialect, DIALECTS)}")
+def arm_type(dialect: str) -> type[Arm]:
+    if dialect not in ARM_TYPES:
+        raise InputError(f"unknown dialect {dialect!r}; {hint(dialect, DIALECTS)}")
+    return ARM_TYPES[dialect]
+
+
+def dialect_of(arm: ServerArm, questions: dict[str, Question]) -> Dialect:
     return DIALECTS[arm.dialect](arm, questions)
+
+
+def endpoint_of(arm: ServerArm) -> Endpoint:
+    return DIALECTS[arm.dialect].endpoint(arm)

@@ -12,6 +12,7 @@ _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
 
 
 class Chat(Generative):
+    route = "/chat/completions"
     stops = {
         "stop": "",
         **dict.fromkeys(("length", "model_context_window_exceeded"), "truncated"),

@@ -6,9 +6,9 @@ from jevtime.dialects.answers import Invalid
 from jevtime.dialects.dialect import Dialect, refuse_error
 from jevtime.dialects.metadata import read_usage
 from jevtime.dialects.template import STATE, BodyTemplate, Text, plain_text, with_extras
+from jevtime.model.arms import ServerArm
 from jevtime.model.question import Question
 from jevtime.model.records import Reading
-from jevtime.model.scenario import Arm
 
 
 def _asked(name: str, question: Question) -> dict[str, Any]:
@@ -30,7 +30,9 @@ def _asked(name: str, question: Question) -> dict[str, Any]:
 
 
 class Decisions(Dialect):
-    def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
+    route = "/decisions"
+
+    def __init__(self, arm: ServerArm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
         body = {"model": arm.model, "input": Text(STATE), "questions": [_asked(*item) for item in questions.items()]}
         self.template = BodyTemplate(with_extras(body, arm.body))

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import orjson
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jevtime.dialects.answers import AnswerRules, Invalid, share
 from jevtime.dialects.dialect import Chunks, Dialect, parse_json
@@ -16,10 +17,11 @@ from jevtime.dialects.events import parse_events
 from jevtime.dialects.logprobs import label_probabilities
 from jevtime.dialects.prompt import CONFIDENCE, describe, schema_of
 from jevtime.dialects.template import STATE, BodyTemplate, Text, with_extras
+from jevtime.model.arms import GenerativeArm, ServerArm
+from jevtime.model.endpoint import Endpoint
 from jevtime.model.errors import InputError
 from jevtime.model.question import Answer, Question, from_probabilities
 from jevtime.model.records import Reading
-from jevtime.model.scenario import Arm
 
 _MOST_BRACES = 200  # bounds the search for JSON in prose
 _SHORT_REPLY = 200
@@ -37,9 +39,11 @@ class Generation(Struct):
 
 
 class Generative(Dialect):
+    arm_type = GenerativeArm
+    arm: GenerativeArm
     stops: ClassVar[dict[str, str]]  # each known stop reason, and why it is invalid; "" where it is not
 
-    def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
+    def __init__(self, arm: GenerativeArm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
         self.rules = {name: AnswerRules(question, question.by_name) for name, question in questions.items()}
         stated = arm.probabilities == "stated"
@@ -52,6 +56,15 @@ class Generative(Dialect):
         self.schema = arm.schema or schema_of(questions, stated)
         body = self.body(Text(system) if arm.system else system or None, Text(arm.prompt or STATE))
         self.template = BodyTemplate(with_extras({"model": arm.model, **body, "stream": arm.stream or None}, arm.body))
+
+    @classmethod
+    def endpoint(cls, arm: ServerArm) -> Endpoint:
+        """A server's generative routes lead to one model, and so to one cache."""
+        endpoint = super().endpoint(arm)
+        return replace(endpoint, path=endpoint.path.removesuffix(cls.route))
+
+    def _reply_tokens(self) -> int:
+        return self.arm.max_tokens
 
     @abstractmethod
     def body(self, system: str | None, user: str) -> dict[str, Any]: ...

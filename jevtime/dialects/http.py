@@ -1,16 +1,32 @@
 """Any JSON service: a body template, and paths into the reply."""
 
-from typing import Any
+from typing import Any, Literal
 
 from jevtime.dialects.answers import AnswerRules, Invalid
 from jevtime.dialects.dialect import Dialect, refuse_error
 from jevtime.dialects.metadata import count, read_usage
 from jevtime.dialects.template import BodyTemplate, Value
-from jevtime.model.errors import InputError
+from jevtime.model.arms import ServerArm
+from jevtime.model.bounds import Section
+from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import lookup
 from jevtime.model.question import Answer, Question, from_probabilities
 from jevtime.model.records import Reading
-from jevtime.model.scenario import AnswerPaths, Arm
+
+
+class AnswerPaths(Section, frozen=True):
+    """Where an `http` arm's reply holds the answer to one question."""
+
+    label: str | None = None
+    probabilities: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    label_map: dict[str, str | int | bool] = {}
+
+
+class HttpArm(ServerArm, frozen=True):
+    answers: dict[str, AnswerPaths] = {}
+    usage: dict[Literal["input", "output"], str] = {}
 
 
 def _with_holes(value: Any) -> Any:
@@ -22,9 +38,14 @@ def _with_holes(value: Any) -> Any:
 
 
 class Http(Dialect):
-    def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
+    arm_type = HttpArm
+    arm: HttpArm
+
+    def __init__(self, arm: HttpArm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
         self.template = BodyTemplate(_with_holes(arm.body))
+        for name in arm.answers.keys() - questions.keys():
+            raise InputError(f"answers.{name} is not a question; {hint(name, questions)}")
         for name, question in questions.items():
             paths = arm.answers.get(name, AnswerPaths())
             if paths.label is None and paths.probabilities is None and paths.score is None:

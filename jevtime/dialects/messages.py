@@ -9,6 +9,7 @@ from jevtime.model.records import Reading
 
 
 class Messages(Generative):
+    route = "/messages"
     headers = {"anthropic-version": "2026-10-21"}
     key_header = "x-api-key"
     stops = {

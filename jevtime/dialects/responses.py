@@ -10,6 +10,7 @@ from jevtime.model.records import Reading
 
 
 class Responses(Generative):
+    route = "/responses"
     stops = {"completed": "", "max_output_tokens": "truncated", "content_filter": "refusal", "failed": "error_body"}
 
     def body(self, system: str | None, user: str) -> dict[str, Any]:

@@ -3,14 +3,22 @@
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from jevtime.dialects.dialect import Dialect, refuse_error
 from jevtime.dialects.metadata import amount, count, read_usage
 from jevtime.dialects.template import STATE, BodyTemplate, Value, with_extras
+from jevtime.model.arms import ServerArm
+from jevtime.model.endpoint import Endpoint
 from jevtime.model.question import Question
 from jevtime.model.records import Reading
-from jevtime.model.scenario import Arm
 
 DEFAULT_MODEL = "jev-latest"
+_OVERHEAD_TOKENS = 270  # what hosted Jev adds to each request
+
+
+class SystemOneArm(ServerArm, frozen=True):
+    wrap: str | None = None
 
 
 def _asked(question: Question) -> dict[str, Any]:
@@ -23,11 +31,23 @@ def _asked(question: Question) -> dict[str, Any]:
 
 
 class SystemOne(Dialect):
-    def __init__(self, arm: Arm, questions: dict[str, Question]) -> None:
+    arm_type = SystemOneArm
+    route = "/systemone"
+
+    def __init__(self, arm: SystemOneArm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
         asked = {"state": Value(STATE), "questions": {name: _asked(item) for name, item in questions.items()}}
         body = {"model": arm.model or DEFAULT_MODEL, **({arm.wrap: asked} if arm.wrap else asked)}
         self.template = BodyTemplate(with_extras(body, arm.body))
+
+    @classmethod
+    def endpoint(cls, arm: ServerArm) -> Endpoint:
+        return replace(super().endpoint(arm), model=arm.model or DEFAULT_MODEL)
+
+    def likely_cost(self, body: bytes) -> float | None:
+        if self.arm.price is None:
+            return None
+        return self.arm.price.of(len(body) // 4 + _OVERHEAD_TOKENS, self._reply_tokens(), None)
 
     def read_document(self, document: Any, reading: Reading) -> None:
         while "answers" not in document:  # Cloudflare wraps the reply once or twice

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from jevtime.model.errors import InputError, hint
+from jevtime.model.marker import FIELD, text_prefix
 from jevtime.model.paths import lookup
 
 STATE = "{{state}}"
@@ -69,13 +70,13 @@ class BodyTemplate:
 def _spliced(value: bytes, marker: str, whole: bool) -> bytes:
     if value[0] == 34:  # a string
         if marker:
-            value = b'"[%b] %b' % (marker.encode(), value[1:])
+            value = b'"%b%b' % (text_prefix(marker).encode(), value[1:])
         return value if whole else value[1:-1]
     if not whole:
         return _spliced(orjson.dumps(value.decode()), marker, False)
     if not marker or value[0] not in b"{[":
         return value
-    opening = b'{"ref":"%b"' if value[0] == 123 else b'["%b"'
+    opening = b'{"%b":"%%b"' % FIELD.encode() if value[0] == 123 else b'["%b"'
     return opening % marker.encode() + (b"," if len(value) > 2 else b"") + value[1:]
 
 

@@ -1,7 +1,6 @@
 """What the served judges share: the server, and the System One shapes."""
 
 import asyncio
-import re
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -16,7 +15,6 @@ from jevtime.model.errors import InputError
 from jevtime.model.question import Question, from_probabilities
 
 Handler = Callable[[web.BaseRequest, dict[str, Any]], Awaitable[web.StreamResponse]]
-_MARKER = re.compile(r"^\[[0-9a-f]{12}\] ")
 _MAX_REQUEST_BYTES = 32 * 2**20
 
 
@@ -38,13 +36,6 @@ def questions_of(body: dict[str, Any]) -> dict[str, Question]:
     if not all(question.options for question in questions.values()):
         raise Rejected(422, "a choice or score question needs criteria")
     return questions
-
-
-def unmarked(state: Any) -> Any:
-    """Without jevtime's marker: these judges have no cache for it to defeat."""
-    if isinstance(state, dict) and _MARKER.fullmatch(f"[{state.get('ref')}] "):
-        return {name: value for name, value in state.items() if name != "ref"}
-    return _MARKER.sub("", state) if isinstance(state, str) else state
 
 
 def system_one_answer(question: Question, probabilities: tuple[float, ...]) -> dict[str, Any]:

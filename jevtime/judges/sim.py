@@ -16,8 +16,9 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from jevtime.judges.serving import Handler, Rejected, json_response, questions_of, system_one_answer, unmarked
+from jevtime.judges.serving import Handler, Rejected, json_response, questions_of, system_one_answer
 from jevtime.model.errors import InputError, hint
+from jevtime.model.marker import unmarked
 from jevtime.model.records import SIMULATED
 from jevtime.model.units import NUMBER, parse_seconds
 from jevtime.scenario.builtin import builtin_rows

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from jevtime.judges.features import TEXT, Features, load_features
 from jevtime.judges.scorer import Scorer, Weights
-from jevtime.judges.serving import Rejected, json_response, questions_of, system_one_answer, unmarked
+from jevtime.judges.serving import Rejected, json_response, questions_of, system_one_answer
 from jevtime.model.errors import InputError
+from jevtime.model.marker import unmarked
 from jevtime.model.question import Question
 from jevtime.model.table import Array
 from jevtime.scenario.text import open_text

@@ -13,10 +13,10 @@ from msgspec import Struct
 from jevtime.judges.features import load_features
 from jevtime.judges.scorer import Scorer
 from jevtime.judges.student import CHECKPOINT_FORMAT, Checkpoint, Learnt, distribution
+from jevtime.model.arms import ServerArm
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError
 from jevtime.model.question import Question
-from jevtime.model.scenario import Arm
 from jevtime.model.table import Array
 from jevtime.stats.basics import Interval, mean, ratio, wilson
 from jevtime.stats.confidence import split_clusters
@@ -41,7 +41,7 @@ class Fit(Struct, frozen=True):
     agreement: float | None  # with the targets
 
 
-def is_hosted_jev(name: str, arm: Arm, served: Iterable[str]) -> bool:
+def is_hosted_jev(name: str, arm: ServerArm, served: Iterable[str]) -> bool:
     """Local servers echo Jev's names, so a name counts only on a public host or with a gateway's signs."""
     url = urlsplit(arm.url)
     host = url.hostname or ""

@@ -9,7 +9,10 @@ from itertools import count
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from jevtime.dialects import ARM_TYPES
+from jevtime.model.arms import Arm
 from jevtime.model.case import Case, batches
 from jevtime.model.errors import InputError
 from jevtime.model.records import FORMAT_VERSION, Manifest
@@ -99,7 +102,12 @@ def read_manifest(folder: Path) -> Manifest:
         fields = msgspec.json.decode(path.read_bytes(), type=dict)
         if fields.get("format") != FORMAT_VERSION:
             raise InputError(f"{folder} has run format {fields.get('format')}; this jevtime reads {FORMAT_VERSION}")
-        return msgspec.convert(fields, Manifest)
+        manifest = msgspec.convert(fields, Manifest)
+        arms = {
+            name: msgspec.convert(fields["scenario"]["arms"][name], ARM_TYPES.get(arm.dialect, Arm))
+            for name, arm in manifest.scenario.arms.items()
+        }
+        return replace(manifest, scenario=replace(manifest.scenario, arms=arms))
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged: {error}") from None
 

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from jevtime.log.entries import Entry, read_entries
 from jevtime.log.folder import MANIFEST, hash_cases, locked, read_cases, read_manifest, timestamp, write_run
 from jevtime.log.writer import LogWriter
+from jevtime.model.arms import Arm
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError, RunError
 from jevtime.model.question import NO_YES, Answer, Labels, Question, from_probabilities
 from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
-from jevtime.model.scenario import Arm, Scenario
+from jevtime.model.scenario import Scenario
 
 
 def import_log(path: Path, folder: Path, mapping: dict[str, str], arm: str | None, unit: str | None) -> None:

@@ -9,21 +9,18 @@ from msgspec import Struct
 
 from jevtime.model.question import Answer
 from jevtime.model.scenario import Level, Scenario, Sweep
+from jevtime.model.vocabulary import ArmOrder, Outcome, Phase, Reason, SpanKind, StampSource
 
 FORMAT_VERSION = 1
-OUTCOMES = ("compliant", "invalid", "error", "failed", "cancelled")
 STILL_LOADING = (502, 503)  # the statuses with which a started server says "not yet"
 SIMULATED = "simulated-"  # how the simulator's model names begin
-
-StampSource = Literal["kernel", "read"]
-SpanKind = Literal["startup", "warmup", "turn", "repeat", "cooldown", "shutdown"]
 
 
 class Reading(Struct, omit_defaults=True, gc=False):
     """What a dialect makes of one complete response."""
 
-    outcome: str
-    reason: str = ""
+    outcome: Outcome
+    reason: Reason = ""
     answers: tuple[Answer, ...] = ()  # in the order of the questions
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -45,7 +42,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     interval_ns: int | None = None  # of a failed attempt: the time spent
     case: int = -1  # line of cases.jsonl, from 0
     decision: int = -1  # numbered within arm, level and pass
-    phase: str = "scored"  # or startup, warmup, probe
+    phase: Phase = "scored"
     level: int = 0
     pass_number: int = 0
     step: int = 0  # the second order, or a cascade's fallback
@@ -112,7 +109,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     scenario: Scenario
     arms: list[str]
     cases_sha256: str
-    order: Literal["interleaved", "block"] | None = None
+    order: ArmOrder | None = None
     sweep: Sweep | None = None
     imported: bool = False
     stamp_source: StampSource | None = None

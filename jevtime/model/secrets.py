@@ -8,7 +8,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
-from jevtime.model.scenario import Arm, Scenario
+from jevtime.model.arms import ServerArm
+from jevtime.model.scenario import Scenario
 
 MASK = "[masked]"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -17,7 +18,7 @@ _OPTION = re.compile(r"""(?<![\w-])(?=(?:(-[\w-]+) +|([\w-]+)=)['"]?([^\s'";-][^
 _SHORTEST = 4  # masking a placeholder key such as "x" would shred every reply
 
 
-def variables(arm: Arm) -> list[str]:
+def variables(arm: ServerArm) -> list[str]:
     """The environment variables whose values this arm sends."""
     return [*filter(None, [arm.key_env]), *VARIABLE.findall(" ".join(arm.headers.values()))]
 
@@ -30,7 +31,7 @@ def _named(pairs: Iterable[tuple[str, Any]]) -> Iterator[str]:
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 
-def find_secrets(arms: Collection[Arm], environment: Mapping[str, str]) -> list[str]:
+def find_secrets(arms: Collection[ServerArm], environment: Mapping[str, str]) -> list[str]:
     """Keys from the environment, and whatever was typed into a scenario under a key's name."""
     found: list[str] = []
     for arm in arms:
@@ -75,6 +76,6 @@ def masked_scenario(scenario: Scenario, mask: Masker) -> Scenario:
     exposed = ("url", "headers", "body", "start", "proxy")
     arms = {
         name: replace(arm, **{key: mask.within(getattr(arm, key)) for key in exposed})
-        for name, arm in scenario.arms.items()
+        for name, arm in scenario.servers.items()
     }
-    return replace(scenario, arms=arms)
+    return replace(scenario, arms=scenario.arms | arms)

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
-from jevtime.model.records import OUTCOMES, Span
+from jevtime.model.records import Span
 from jevtime.model.table import Array, RunData, Table
+from jevtime.model.vocabulary import OUTCOMES
 from jevtime.stats.basics import mean, quantiles, ratio, union_length
 
 Spans = list[tuple[int, Span]]

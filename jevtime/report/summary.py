@@ -133,7 +133,7 @@ def _arm(whole: Slice, name: str, spans: Spans, turns: Spans, bins: int) -> ArmS
     return ArmSummary(
         **asdict(whole.figures(name, turns, bins)),
         dialect=arm.dialect,
-        model=arm.model,
+        model=getattr(arm, "model", None),
         served_models=served[:20],
         simulated=any(model.startswith(SIMULATED) for model in served),
         scopes_s=breakdown.scopes(run, scored, spans),

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from jevtime.model.scenario import Arm
+from jevtime.model.arms import Arm, CascadeArm
 from jevtime.report.cascade import Point, replay
 from jevtime.report.figures import Latency, Scored, decision_ns, latency
 from jevtime.report.verdicts import FirstDecisions
@@ -34,7 +34,7 @@ class Choice(Struct):
 
 
 def live_cascade(arm: Arm, scored: Scored, decisions: dict[str, FirstDecisions]) -> LiveCascade | None:
-    if arm.first is None or arm.fallback is None or arm.threshold is None:
+    if not isinstance(arm, CascadeArm):
         return None
     predicted = None
     if arm.first in decisions and arm.fallback in decisions:
@@ -54,7 +54,7 @@ def frontier(arms: dict[str, Arm], decisions: dict[str, FirstDecisions], questio
 
     for name, decided in decisions.items():
         add(name, replay(decided, decided, question).alone(fallback=False))
-    judges = {(arm.first or "", arm.fallback or "") for arm in arms.values()}
+    judges = {(arm.first, arm.fallback) for arm in arms.values() if isinstance(arm, CascadeArm)}
     chains = sorted(chain for chain in judges if set(chain) <= decisions.keys())
     confident = [c for c in choices if not np.isnan(decisions[c.name].marks[question].certainty).all()]
     if not chains and confident:

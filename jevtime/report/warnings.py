@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
+from jevtime.model.arms import ServerArm
 from jevtime.model.table import RunData
 from jevtime.report.figures import Figures, Scored, decision_ns
 from jevtime.report.levels import LevelFigures, client_limits
@@ -88,7 +89,7 @@ def marker_warnings(run: RunData, scored: dict[str, Scored]) -> Iterator[Notice]
     least: dict[tuple[str, str | None], tuple[str, float]] = {}
     shares = {arm: share for arm, rows in scored.items() if (share := mean(rows.headline["marker"])) is not None}
     for name in sorted(shares, key=shares.__getitem__):
-        arm = run.manifest.scenario.arms[name]
+        arm = run.manifest.scenario.servers.get(name, ServerArm())
         other, share = least.setdefault((arm.url, arm.model), (name, shares[name]))
         if arm.url and shares[name] - share > 0.5:
             seen = f"{name}: {shares[name]:.0%} of its states were marked as reused, against {share:.0%} of {other}'s"
@@ -118,9 +119,12 @@ def _arm_findings(
     if hits := int(rows["cached"].sum()):
         yield "cache_hits", f"{hits:,} replies say that their whole input was cached"
     for judge in scenario.judges_of(arm):
-        own, asked = rows.calls_to(judge), scenario.arms[judge]
+        own, asked = rows.calls_to(judge), scenario.servers.get(judge, ServerArm())
         if cut := len(own.having("reason", "truncated")):
-            yield "truncated", f"{cut:,} of {len(own):,} replies stopped at the cap of {asked.max_tokens:,} tokens"
+            yield (
+                "truncated",
+                f"{cut:,} of {len(own):,} replies stopped at the cap of {getattr(asked, 'max_tokens', 0):,} tokens",
+            )
         if judge == arm and re.search(r"[-:](latest|preview)$", asked.model or ""):
             yield "model_alias", f"{asked.model} is an alias, which moves"
         if asked.max_rpm and not levels and (found.throughput.requests_per_s or 0) * 60 > 0.8 * asked.max_rpm:

@@ -8,6 +8,7 @@ from jevtime.model.pairwise import align, verdicts
 from jevtime.model.question import Answer
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
+from jevtime.model.vocabulary import Reason
 from jevtime.runner.judge import UNWELL_AFTER, Judge
 from jevtime.runner.messages import Turn
 from jevtime.runner.outbox import Brake, Outbox
@@ -50,7 +51,7 @@ class Decider:
         self._turn, self._states, self._twins, self._outbox, self._brake = turn, states, twins, outbox, brake
         self._questions = list(scenario.questions.values())
         self._orders, self._retries = scenario.orders, scenario.load.retries
-        self._threshold = scenario.arms[turn.arm].threshold or 0
+        self._threshold = getattr(scenario.arms[turn.arm], "threshold", 0)
         self._steps = [(judge, turn.seen[judge.name]) for judge in judges for _ in range(self._orders)]
         self._single = len(self._steps) == 1
 
@@ -122,7 +123,7 @@ class Decider:
         outbox.add(attempt)
         return True
 
-    def cancel(self, decision: int, reason: str, scheduled_ns: int | None) -> None:
+    def cancel(self, decision: int, reason: Reason, scheduled_ns: int | None) -> None:
         """A request that the client never sent, or gave up. An interrupted decision is left for a resume."""
         turn = self._turn
         attempt = Attempt("cancelled", reason, arm=turn.arm, decision=decision, scheduled_ns=scheduled_ns, status=0)

@@ -1,6 +1,7 @@
 """Asking a server that was given by address alone which dialect and model it serves."""
 
 import asyncio
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -9,14 +10,14 @@ from urllib.parse import urlsplit
 import orjson
 from msgspec.structs import replace
 
-from jevtime.dialects import dialect_of
+from jevtime.dialects import DIALECTS, ROUTES, dialect_of
 from jevtime.dialects.dialect import Dialect
+from jevtime.model.arms import ServerArm
 from jevtime.model.errors import InputError
+from jevtime.model.marker import make_marker
 from jevtime.model.question import Question
-from jevtime.model.scenario import Arm
 from jevtime.runner.keys import headers_of
-from jevtime.runner.states import new_marker
-from jevtime.scenario.presets import ROUTES, with_route
+from jevtime.scenario.presets import with_route
 from jevtime.wire.exchange import Exchange
 from jevtime.wire.loop import MeasuringLoop
 from jevtime.wire.pool import Pool
@@ -25,10 +26,10 @@ _TIMEOUT_S = 10
 _NO_SUCH_ROUTE = (404, 405, 501)
 
 
-def discover(arm: Arm) -> Arm:
+def discover(arm: ServerArm) -> ServerArm:
     """`arm.url` is a base URL, unless the arm has a dialect. A failure is left for the warm-up to report."""
 
-    def ask() -> Arm:
+    def ask() -> ServerArm:
         with asyncio.Runner(loop_factory=MeasuringLoop) as runner:
             return runner.run(_discover(arm))
 
@@ -36,7 +37,7 @@ def discover(arm: Arm) -> Arm:
         return thread.submit(ask).result()
 
 
-async def _call(arm: Arm, url: str, method: str, body: bytes) -> Exchange:
+async def _call(arm: ServerArm, url: str, method: str, body: bytes) -> Exchange:
     pool = Pool(url, headers_of(arm, Dialect), None, _TIMEOUT_S, ca_file=arm.ca, method=method)
     try:
         return await pool.exchange(body)
@@ -44,7 +45,7 @@ async def _call(arm: Arm, url: str, method: str, body: bytes) -> Exchange:
         await pool.close()
 
 
-async def _discover(arm: Arm) -> Arm:
+async def _discover(arm: ServerArm) -> ServerArm:
     base = arm.url.removesuffix(ROUTES[arm.dialect]) if arm.dialect else arm.url
     if arm.model is None:
         arm = replace(
@@ -54,8 +55,11 @@ async def _discover(arm: Arm) -> Arm:
         return arm
     for name in ("systemone", "chat"):
         candidate = replace(arm, dialect=name, url=with_route(base, ROUTES[name]))
-        dialect = dialect_of(candidate, {"ready": Question("noul", "Is this a greeting?")})
-        exchange = await _call(arm, candidate.url, "POST", dialect.request(b'"Hello."', new_marker()))
+        dialect = dialect_of(
+            DIALECTS[name].arm_type(dialect=name, model=arm.model, url=candidate.url),
+            {"ready": Question("noul", "Is this a greeting?")},
+        )
+        exchange = await _call(arm, candidate.url, "POST", dialect.request(b'"Hello."', make_marker(os.urandom(8))))
         if exchange.status not in _NO_SUCH_ROUTE:
             break
     return candidate

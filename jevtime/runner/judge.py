@@ -10,7 +10,6 @@ from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.outbox import Brake
-from jevtime.runner.plan import estimate_cost
 from jevtime.wire.clock import WallOffset, now_ns
 from jevtime.wire.exchange import Exchange
 from jevtime.wire.pool import Pool
@@ -35,7 +34,7 @@ _HOPELESS = (
 class Judge:
     def __init__(self, name: str, scenario: Scenario, folder: Path, wall: WallOffset | None, origin_ns: int) -> None:
         self.name = name
-        self.arm = arm = scenario.arms[name]
+        self.arm = arm = scenario.servers[name]
         self.dialect = dialect_of(arm, scenario.questions)
         self.pool = Pool(
             arm.url,
@@ -71,7 +70,7 @@ class Judge:
             return False
         self._next_send_ns = send_ns + self._gap_ns
         await brake.sleep_until(send_ns)
-        each = estimate_cost(self.arm, body) if self._dearest is None else self._dearest
+        each = self.dialect.worst_cost(body) if self._dearest is None else self._dearest
         if self.spent + (self._admitted + 1) * (each or 0) > self._budget:
             cost = f"${each:.2g}" + (", if the reply uses all of max_tokens" if self._dearest is None else "")
             brake.pull(f"another request could pass the max_cost of ${self.arm.max_cost:g} of {self.name} ({cost})")
@@ -112,7 +111,7 @@ class Judge:
             self.streak += 1
             self.abandoned |= attempt.reason == "timeout"
             if attempt.reason == "timeout" and self.capped:  # it may be billed all the same
-                self.spent += self._dearest or estimate_cost(self.arm, body) or 0
+                self.spent += self._dearest or self.dialect.worst_cost(body) or 0
         elif attempt.outcome != "cancelled":
             self.streak = 0
         return attempt
@@ -127,6 +126,6 @@ class Judge:
         if price is not None:
             if (priced := price.of(tokens, attempt.output_tokens, attempt.cached_tokens)) is not None:
                 attempt.cost = priced
-            cost = estimate_cost(self.arm, body) or 0 if attempt.cost is None else attempt.cost
+            cost = self.dialect.worst_cost(body) or 0 if attempt.cost is None else attempt.cost
             self.spent += cost
             self._dearest = max(cost, self._dearest or 0)

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable
 
 from jevtime.dialects.dialect import Dialect
+from jevtime.model.arms import ServerArm
 from jevtime.model.errors import InputError
-from jevtime.model.scenario import Arm, Scenario
+from jevtime.model.scenario import Scenario
 from jevtime.model.secrets import VARIABLE, Masker, find_secrets
 
 
@@ -18,7 +19,9 @@ def read_key(variable: str) -> str:
     return value
 
 
-def headers_of(arm: Arm, dialect: Dialect | type[Dialect], key: Callable[[str], str] = read_key) -> dict[str, str]:
+def headers_of(
+    arm: ServerArm, dialect: Dialect | type[Dialect], key: Callable[[str], str] = read_key
+) -> dict[str, str]:
     headers = dict(dialect.headers)
     if arm.key_env:
         name = arm.key_header or dialect.key_header
@@ -27,4 +30,4 @@ def headers_of(arm: Arm, dialect: Dialect | type[Dialect], key: Callable[[str], 
 
 
 def masker_of(scenario: Scenario) -> Masker:
-    return Masker(find_secrets(scenario.arms.values(), os.environ))
+    return Masker(find_secrets(scenario.servers.values(), os.environ))

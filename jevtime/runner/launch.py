@@ -76,7 +76,7 @@ def launch(plan: Plan, options: Options, levels: Callable[[Path], NextLevel] | N
         if options.out:
             stack.enter_context(locked(options.out))
         for name in starters(scenario, plan.arms):  # after a kill, the last sitting's servers take a moment to end
-            check_startable(name, scenario.arms[name], plan.folder, patience_s=7 * options.resume)
+            check_startable(name, scenario.servers[name], plan.folder, patience_s=7 * options.resume)
         others = OthersLoad()
         count = scenario.load.workers
         links: list[Link] = ray_links(options.ray, count) if options.ray else [LocalLink() for _ in range(count)]
@@ -129,7 +129,7 @@ def _check(plan: Plan, options: Options) -> None:
         return  # keys and limits are the nodes' own
     for name in scenario.judges(plan.arms):
         try:
-            headers_of(scenario.arms[name], dialect_of(scenario.arms[name], scenario.questions))
+            headers_of(scenario.servers[name], dialect_of(scenario.servers[name], scenario.questions))
         except InputError as error:
             raise InputError(f"arms.{name}: {error}") from None
     in_flight = max((level.concurrency or load.max_in_flight for level in plan.levels), default=load.max_in_flight)

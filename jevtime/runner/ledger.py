@@ -2,13 +2,11 @@
 
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from jevtime.dialects.systemone import DEFAULT_MODEL
-from jevtime.model.scenario import GENERATIVE, Level, Scenario, address_of
-from jevtime.scenario.presets import ROUTES
+from jevtime.dialects import endpoint_of
+from jevtime.model.scenario import Level, Scenario
 
 if TYPE_CHECKING:
     from jevtime.model.table import RunData, Table
@@ -35,14 +33,7 @@ class Ledger:
         self._seen = Counter[object]()  # arms take the cases in one order, so an endpoint has seen a prefix
 
     def endpoint(self, judge: str) -> object:
-        """A server's generative routes lead to one model, and so to one cache."""
-        arm = self._scenario.arms[judge]
-        path = urlsplit(arm.url).path.rstrip("/")
-        return (
-            address_of(arm),
-            path.removesuffix(ROUTES[arm.dialect]) if arm.dialect in GENERATIVE else path,
-            arm.model or DEFAULT_MODEL,
-        )
+        return endpoint_of(self._scenario.servers[judge])
 
     def seen(self, judge: str) -> int:
         return self._seen[self.endpoint(judge)]
@@ -51,7 +42,7 @@ class Ledger:
         self._seen[self.endpoint(judge)] = max(self.seen(judge), reached)
 
     def budgets(self, arm: str, workers: int) -> dict[str, float]:
-        caps = {judge: self._scenario.arms[judge].max_cost for judge in self._scenario.judges_of(arm)}
+        caps = {judge: self._scenario.servers[judge].max_cost for judge in self._scenario.judges_of(arm)}
         return {judge: (cap - self.spent[judge]) / workers for judge, cap in caps.items() if cap is not None}
 
     def catch_up(self, run: "RunData") -> None:

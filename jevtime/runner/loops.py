@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 from itertools import chain, count, islice
 
-from jevtime.model.records import Span, SpanKind
+from jevtime.model.records import Span
 from jevtime.model.scenario import Load
+from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.decisions import Decider
 from jevtime.runner.judge import UNWELL_AFTER
 from jevtime.runner.messages import Turn

@@ -1,9 +1,10 @@
 """What the coordinator and a worker say to each other, over the worker's standard input and output."""
 
+import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
-import msgspec
 from msgspec import Struct
 
 from jevtime.model.scenario import Level, Scenario
@@ -93,13 +94,11 @@ Report = Batch | Done | Refused
 
 
 def send(stream: IO[bytes], message: Message) -> None:
-    body = msgspec.msgpack.encode(message)
-    stream.write(len(body).to_bytes(8))
-    stream.write(body)
+    pickle.dump(message, stream)
     stream.flush()
 
 
 def receive(stream: IO[bytes], kinds: Any) -> Iterator[Any]:
-    decoder = msgspec.msgpack.Decoder(kinds)
-    while (size := int.from_bytes(stream.read(8))) and len(body := stream.read(size)) == size:
-        yield decoder.decode(body)
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(stream)

@@ -8,7 +8,8 @@ from typing import IO
 
 import msgspec
 
-from jevtime.model.records import Record, Span, SpanKind
+from jevtime.model.records import Record, Span
+from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.messages import Batch, Message, send
 from jevtime.wire.clock import now_ns
 from jevtime.wire.loop import MeasuringLoop

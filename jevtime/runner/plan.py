@@ -10,15 +10,13 @@ from yarl import URL
 
 from jevtime.dialects import dialect_of
 from jevtime.model.case import Case
+from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
-from jevtime.model.scenario import GENERATIVE, Arm, Level, Load, Scenario, Sweep, address_of
+from jevtime.model.scenario import Level, Load, Scenario, Sweep
 from jevtime.model.secrets import MASK
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.servers import starters
 from jevtime.wire.route import request_head
-
-_BYTES_PER_TOKEN = 4
-_OVERHEAD_TOKENS = 270  # what hosted Jev adds to each request
 
 
 class Plan(Struct, frozen=True):
@@ -62,19 +60,12 @@ def decisions_at(level: Level, load: Load, cases: int) -> int | None:
     return None if level.rate is None else max(1, math.ceil(level.rate * load.duration - 1e-9))
 
 
-def estimate_cost(arm: Arm, body: bytes) -> float | None:
-    """On the high side: a generative arm is taken to use all its tokens."""
-    generative = arm.dialect in GENERATIVE
-    tokens = len(body) // _BYTES_PER_TOKEN + (_OVERHEAD_TOKENS if arm.dialect == "systemone" else 0)
-    return arm.price.of(tokens, arm.max_tokens if generative else 50, None) if arm.price else None
-
-
 def check_plan(plan: Plan) -> None:
     """Builds what the workers will build, so that its faults are found now."""
     scenario = plan.scenario
     rates = [level.rate for level in plan.levels if level.rate]
     for name in scenario.judges(plan.arms):
-        arm = scenario.arms[name]
+        arm = scenario.servers[name]
         try:
             dialect = dialect_of(arm, scenario.questions)
             for case in plan.cases if dialect.template.reads_fields else ():
@@ -87,7 +78,7 @@ def check_plan(plan: Plan) -> None:
         except InputError as error:
             raise InputError(f"arms.{name}: {error}") from None
     for group in [plan.arms] if plan.order == "interleaved" else [[arm] for arm in plan.arms]:
-        addresses = [address_of(scenario.arms[name]) for name in starters(scenario, group)]
+        addresses = [address_of(scenario.servers[name].url) for name in starters(scenario, group)]
         if len(set(addresses)) < len(addresses):
             raise InputError("two arms that would run together start different servers on one port")
 
@@ -96,14 +87,14 @@ def forecast(plan: Plan, name: str) -> Forecast:
     """Without retries, and for a cascade as if every case were escalated."""
     scenario, load, cases = plan.scenario, plan.scenario.load, len(plan.cases)
     counts = [decisions_at(level, load, cases) for level in plan.levels]
-    judges = [scenario.arms[judge] for judge in scenario.judges_of(name)]
+    judges = [scenario.servers[judge] for judge in scenario.judges_of(name)]
     calls = None
     if counts and None not in counts:
         decisions = sum(count + min(count, cases) * (load.passes - 1) for count in filter(None, counts))
         calls = decisions * scenario.orders + load.warmup
     sample = [bytes(case.state) for case in plan.cases[:: max(1, cases // 500)]]
     dialects = [dialect_of(arm, scenario.questions) for arm in judges]
-    costs = [estimate_cost(dialect.arm, dialect.request(state)) for dialect in dialects for state in sample]
+    costs = [dialect.likely_cost(dialect.request(state)) for dialect in dialects for state in sample]
     each = None if None in costs else sum(filter(None, costs)) / len(sample)
     body = dialects[0].request(sample[0], "0" * 12 if load.fresh else "")
     head = request_head(URL(judges[0].url), headers_of(judges[0], dialects[0], lambda _: MASK))

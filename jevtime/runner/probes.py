@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from jevtime.model.records import STILL_LOADING, Attempt
+from jevtime.model.vocabulary import Phase
 from jevtime.runner.judge import UNREACHABLE, UNWELL_AFTER, Judge
 from jevtime.runner.outbox import Brake, Outbox
 from jevtime.runner.states import new_marker
@@ -37,7 +38,7 @@ class Prober:
     def __init__(self, arm: str, state: bytes, outbox: Outbox, brake: Brake) -> None:
         self._arm, self._state, self._outbox, self._brake = arm, state, outbox, brake
 
-    async def _probe(self, judge: Judge, phase: str) -> Attempt | None:
+    async def _probe(self, judge: Judge, phase: Phase) -> Attempt | None:
         for new_connection in (False, True):
             marker = new_marker()
             body = judge.dialect.request(self._state, marker)

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import IO, cast
 from urllib.parse import urlsplit
 
+from jevtime.model.arms import ServerArm
+from jevtime.model.endpoint import Address, address_of
 from jevtime.model.errors import InputError
-from jevtime.model.scenario import Address, Arm, Scenario, address_of
+from jevtime.model.scenario import Scenario
 from jevtime.model.secrets import find_secrets, variables
 from jevtime.runner.children import python_command, spawn
 
@@ -24,27 +26,30 @@ def starters(scenario: Scenario, arms: list[str]) -> list[str]:
     """The arms whose `start` these arms need. Arms with one address share one server, unless each has its own."""
     found: dict[tuple[Address, tuple[str, ...]], str] = {}
     for judge in scenario.judges(arms):
-        address = address_of(scenario.arms[judge])
-        for name in (judge, *scenario.arms):
-            if (arm := scenario.arms[name]).start and address_of(arm) == address:
+        address = address_of(scenario.servers[judge].url)
+        for name in (judge, *scenario.servers):
+            if (arm := scenario.servers[name]).start and address_of(arm.url) == address:
                 found.setdefault((address, tuple(arm.start)), name)
                 break
     return list(found.values())
 
 
-def is_listening(arm: Arm) -> bool:
-    with suppress(OSError), socket.create_connection((urlsplit(arm.url).hostname, address_of(arm)[1]), 1) as probe:
+def is_listening(arm: ServerArm) -> bool:
+    with (
+        suppress(OSError),
+        socket.create_connection((urlsplit(arm.url).hostname, address_of(arm.url).port), 1) as probe,
+    ):
         return bool(probe.getsockname() != probe.getpeername())  # a port in the ephemeral range can reach itself
     return False
 
 
-def _command(arm: Arm) -> list[str]:
+def _command(arm: ServerArm) -> list[str]:
     """`jevtime` means this installation, which need not be on the PATH."""
     words = [os.path.expanduser(word) for word in arm.start]
     return [*python_command("jevtime.cli"), *words[1:]] if words[0] == "jevtime" else words
 
 
-def check_startable(name: str, arm: Arm, folder: Path, patience_s: float = 0) -> None:
+def check_startable(name: str, arm: ServerArm, folder: Path, patience_s: float = 0) -> None:
     program = _command(arm)[0]
     if not shutil.which(folder.absolute() / program if os.path.dirname(program) else program):
         raise InputError(f"arms.{name}.start: the program {arm.start[0]!r} was not found")
@@ -52,7 +57,7 @@ def check_startable(name: str, arm: Arm, folder: Path, patience_s: float = 0) ->
     while is_listening(arm):
         if time.monotonic() >= deadline:
             raise InputError(
-                f"arms.{name}: port {address_of(arm)[1]} is already taken, so another server would be timed; "
+                f"arms.{name}: port {address_of(arm.url).port} is already taken, so another server would be timed; "
                 "stop it, or remove `start` to time the one that is running"
             )
         time.sleep(0.1)
@@ -60,17 +65,21 @@ def check_startable(name: str, arm: Arm, folder: Path, patience_s: float = 0) ->
 
 class Server:
     def __init__(self, name: str, scenario: Scenario, folder: Path, run_folder: Path) -> None:
-        self.name, self.arm = name, scenario.arms[name]
+        self.name, self.arm = name, scenario.servers[name]
         number = list(scenario.arms).index(name) + 1
         self._log = run_folder.absolute() / "servers" / f"{number}-{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:60]}.log"
         self._log.parent.mkdir(exist_ok=True)
-        others = [arm for arm in scenario.arms.values() if address_of(arm) != address_of(self.arm)]
+        others = [arm for arm in scenario.servers.values() if address_of(arm.url) != address_of(self.arm.url)]
         withheld = {variable for arm in others for variable in variables(arm)} - set(variables(self.arm))
         environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
         self._keeper = spawn("jevtime.runner.keeper", cwd=folder, env=environment | {"PYTHONUNBUFFERED": "1"})
         self._input, self._output = cast(IO[bytes], self._keeper.stdin), cast(IO[bytes], self._keeper.stdout)
         command = _command(self.arm)
-        order = {"command": command, "log": str(self._log), "secrets": find_secrets(scenario.arms.values(), os.environ)}
+        order = {
+            "command": command,
+            "log": str(self._log),
+            "secrets": find_secrets(scenario.servers.values(), os.environ),
+        }
         self._input.write(json.dumps(order).encode() + b"\n")
         self._input.flush()
         news = json.loads(self._output.readline() or "{}")

@@ -11,8 +11,10 @@ from time import perf_counter_ns
 from msgspec.structs import replace
 
 from jevtime.log.writer import LogWriter
-from jevtime.model.records import Event, Span, SpanKind
-from jevtime.model.scenario import Level, address_of
+from jevtime.model.endpoint import address_of
+from jevtime.model.records import Event, Span
+from jevtime.model.scenario import Level
+from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.crew import Crew, Observer
 from jevtime.runner.ledger import Backlog, Ledger, first_pass_markers
 from jevtime.runner.messages import Done, Go, Turn, Warm
@@ -83,7 +85,9 @@ class Sitting:
     def _uses(self, arm: str, server: Server) -> str:
         """The judge through which the arm calls this server, if it does."""
         judges = self._scenario.judges_of(arm)
-        return next((name for name in judges if address_of(self._scenario.arms[name]) == address_of(server.arm)), "")
+        return next(
+            (name for name in judges if address_of(self._scenario.servers[name].url) == address_of(server.arm.url)), ""
+        )
 
     @contextmanager
     def _spans(self, kind: SpanKind, arms: list[str], start_ns: int | None = None) -> Iterator[None]:
@@ -103,7 +107,7 @@ class Sitting:
 
         with ExitStack() as stack:
             for name in starters(self._scenario, group):
-                check_startable(name, self._scenario.arms[name], self._plan.folder, patience_s=2)
+                check_startable(name, self._scenario.servers[name], self._plan.folder, patience_s=2)
                 server = Server(name, self._scenario, self._plan.folder, self._folder)
                 self._servers.append(server)
                 users = [arm for arm in group if self._uses(arm, server)]
@@ -252,7 +256,7 @@ class Sitting:
 
     def _cool_down(self, group: list[str]) -> None:
         for arm in group:
-            pause_s = max(self._scenario.arms[judge].cooldown for judge in self._scenario.judges_of(arm))
+            pause_s = max(self._scenario.servers[judge].cooldown for judge in self._scenario.judges_of(arm))
             if pause_s and arm not in self._stopped and not self._should_stop():
                 self._stage(arm, "cooling down")
                 deadline = time.monotonic() + pause_s

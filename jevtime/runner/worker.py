@@ -10,9 +10,10 @@ import threading
 from pathlib import Path
 
 from jevtime.log.folder import timestamp
+from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
-from jevtime.model.records import Segment, StampSource
-from jevtime.model.scenario import address_of
+from jevtime.model.records import Segment
+from jevtime.model.vocabulary import StampSource
 from jevtime.runner.decisions import Decider
 from jevtime.runner.judge import Judge
 from jevtime.runner.loops import TurnLoop, connections_of, slots_of
@@ -77,10 +78,10 @@ class Worker:
         for judge in judges:
             judge.allow(order.budgets.get(judge.name, math.inf), order.workers, getattr(order, "worker", 0))
         # A simple local server takes one connection at a time, so another arm's idle one would block this arm.
-        in_use = {address_of(judge.arm) for judge in judges if judge.arm.url.startswith("http:")}
+        in_use = {address_of(judge.arm.url) for judge in judges if judge.arm.url.startswith("http:")}
         for other in self._judges.values():
             if other not in judges:
-                other.pool.trim(0 if address_of(other.arm) in in_use else 1)
+                other.pool.trim(0 if address_of(other.arm.url) in in_use else 1)
         prober, done = Prober(order.arm, self._stand_in, self._outbox, brake), Done()
         if isinstance(order, Turn):
             await self._take_turn(order, judges, prober, done)

@@ -3,15 +3,19 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 import orjson
 from msgspec import Struct
 
+from jevtime.dialects import ARM_TYPES, arm_type
+from jevtime.dialects.http import AnswerPaths
+from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
+from jevtime.model.price import Price
 from jevtime.model.question import Question, label_text
-from jevtime.model.scenario import AnswerPaths, Arm, CaseSource, Load, Price, Scenario
+from jevtime.model.scenario import CaseSource, Load, Scenario
 from jevtime.model.units import parse_seconds
 from jevtime.scenario import builtin
 from jevtime.scenario.presets import complete_arm
@@ -21,7 +25,7 @@ from jevtime.scenario.text import open_text
 MAX_SCENARIO_BYTES = 2**20
 _DURATIONS = ("duration", "timeout", "cooldown", "start_timeout")
 _SECTIONS: dict[str, type[Struct]] = {"cases": CaseSource, "load": Load, "price": Price}
-_NAMED_SECTIONS: dict[str, type[Struct]] = {"arms": Arm, "questions": Question, "answers": AnswerPaths}
+_NAMED_SECTIONS: dict[str, type[Struct]] = {"questions": Question, "answers": AnswerPaths}
 
 
 def read_scenario(path: Path) -> dict[str, Any]:
@@ -43,15 +47,41 @@ def read_scenario(path: Path) -> dict[str, Any]:
 
 
 def build_scenario(table: dict[str, Any]) -> Scenario:
-    table = {"arms": {}, **table}
+    if not isinstance(arm_tables := table.get("arms", {}), dict):
+        raise InputError("arms must be named tables, as in [arms.name]")
     if "questions" not in table and isinstance(cases := table.get("cases", {}), dict) and "file" not in cases:
         table |= {"questions": msgspec.to_builtins(builtin.QUESTIONS), "cases": {"id": "id", **cases}}
-    scenario: Scenario = convert(table, Scenario, "")
-    arms = {name: complete_arm(arm) for name, arm in scenario.arms.items()}
+    scenario: Scenario = convert(table | {"arms": {}}, Scenario, "")
+    arms = {name: build_arm(arm_table, f"arms.{name}") for name, arm_table in arm_tables.items()}
     questions = {name: _tidy(question) for name, question in scenario.questions.items()}
     scenario = msgspec.structs.replace(scenario, arms=arms, questions=questions)
     check_scenario(scenario)
     return scenario
+
+
+def build_arm(table: Any, where: str) -> Arm:
+    """The dialect, which the URL may imply, says which keys the arm can have."""
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table, as in [{where}]")
+    addressing = {key: table[key] for key in ("url", "dialect", "model", "body") if key in table}
+    convert(addressing, ServerArm, where)
+    table = complete_arm(table)
+    try:
+        kind = arm_type(table["dialect"]) if table.get("dialect") else ServerArm
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    if kind is CascadeArm and not table.keys() >= set(CascadeArm.__struct_fields__):
+        raise InputError(f"{where}: a cascade needs first, fallback and threshold")
+    for key in table.keys() - set(kind.__struct_fields__):
+        owners = [name for name, other in ARM_TYPES.items() if key in other.__struct_fields__]
+        if owners and kind is CascadeArm:
+            raise InputError(f"{where}: {key} belongs on the arms that the cascade calls")
+        if owners and table.get("dialect"):
+            raise InputError(f"{where}: {key} is for the dialect {' or '.join(owners)}, not {table['dialect']!r}")
+        if owners:
+            raise InputError(f"{where}: the url's path does not tell the dialect; set dialect")
+    arm: Arm = convert(table, kind, where)
+    return arm
 
 
 def convert(table: Any, kind: type[Struct], where: str) -> Any:
@@ -64,11 +94,11 @@ def convert(table: Any, kind: type[Struct], where: str) -> Any:
         inner = f"{where}.{key}".lstrip(".")
         if key not in kind.__struct_fields__:
             advice = hint(key, kind.__struct_fields__)
-            if kind is Arm and key.lower() in ("key", "api_key"):
+            if issubclass(kind, Arm) and key.lower() in ("key", "api_key"):
                 advice = "put the key in an environment variable, and its name in key_env"
-            elif kind in (Arm, Question) and isinstance(value, dict) and value.keys() & {"url", "type"}:
+            elif issubclass(kind, Arm | Question) and isinstance(value, dict) and value.keys() & {"url", "type"}:
                 advice = 'a name with a dot needs quotes, as in [arms."gpt-5.4"]'
-            elif kind is Arm and advice.startswith("known"):
+            elif issubclass(kind, Arm) and advice.startswith("known"):
                 advice = f"a field of the request goes in body = {{ {key} = ... }}"
             raise InputError(f"unknown key {inner}; {advice}")
         if key in _SECTIONS:
@@ -89,7 +119,7 @@ def convert(table: Any, kind: type[Struct], where: str) -> Any:
         problem, _, path = str(error).partition(" - at ")
         key = path.strip("`$.")
         if "enum" in problem and key in kind.__struct_fields__:
-            problem += "; " + hint(str(fields[key]), re.findall(r"'(\w+)'", str(kind.__annotations__[key])))
+            problem += "; " + hint(str(fields[key]), re.findall(r"'(\w+)'", str(get_type_hints(kind)[key])))
         raise InputError(f"{'.'.join(filter(None, (where, key)))}: {problem}") from None
 
 

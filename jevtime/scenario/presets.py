@@ -8,10 +8,8 @@ import re
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
-from msgspec.structs import replace
-
+from jevtime.dialects import ROUTES
 from jevtime.model.errors import InputError, hint
-from jevtime.model.scenario import Arm, Price
 
 
 def _preset(url: str, key_env: str | None = None, model: str | None = None, **more: Any) -> dict[str, Any]:
@@ -20,7 +18,9 @@ def _preset(url: str, key_env: str | None = None, model: str | None = None, **mo
 
 _CLOUDFLARE = "https://api.cloudflare.com/client/v4/accounts/{account}/ai/run"
 PRESETS = {
-    "typesafe": _preset("https://api.typesafe.ai/v1/systemone", "TYPESAFE_API_KEY", "jev-1.14.0", price=Price(0.042)),
+    "typesafe": _preset(
+        "https://api.typesafe.ai/v1/systemone", "TYPESAFE_API_KEY", "jev-1.14.0", price={"input": 0.042}
+    ),
     "openrouter": _preset("https://openrouter.ai/api/v1/systemone", "OPENROUTER_API_KEY", "typesafe/jev-1.14"),
     "openrouter-chat": _preset(
         "https://openrouter.ai/api/v1/chat/completions",
@@ -41,13 +41,6 @@ PRESETS = {
     "laya": _preset("http://127.0.0.1:8000/v1/systemone", model=""),
     "ollama": _preset("http://127.0.0.1:11434/v1/systemone"),
     "ollama-chat": _preset("http://127.0.0.1:11434/v1/chat/completions"),
-}
-ROUTES = {
-    "systemone": "/systemone",
-    "chat": "/chat/completions",
-    "responses": "/responses",
-    "decisions": "/decisions",
-    "messages": "/messages",
 }
 
 
@@ -77,29 +70,29 @@ def full_url(target: str) -> str:
     return f"https://{target}"
 
 
-def complete_arm(arm: Arm) -> Arm:
-    """Fill in what a preset, a path or a dialect implies. What the arm says itself wins."""
-    if arm.first or arm.fallback or arm.dialect == "cascade":
-        return replace(arm, dialect=arm.dialect or "cascade")
-    if name := preset_of(arm.url):
-        arm = _from_preset(name, arm)
-    url, dialect = full_url(arm.url.strip()), arm.dialect.lower()
+def complete_arm(table: dict[str, Any]) -> dict[str, Any]:
+    """An arm's table, with what a preset, a path or a dialect implies. What the arm says itself wins."""
+    if table.keys() & {"first", "fallback"} or table.get("dialect") == "cascade":
+        return {"dialect": "cascade", **table}
+    if name := preset_of(table.get("url", "")):
+        table = _from_preset(name, table)
+    url = full_url(table.get("url", "").strip())
+    dialect = table.get("dialect", "").lower()
     try:
-        parts = urlsplit(url)
+        path = urlsplit(url).path.rstrip("/")
     except ValueError:
-        return arm  # the rules report it
+        return table  # the rules report it
     if dialect in ROUTES and is_base(url):
         url = with_route(url, ROUTES[dialect])
-    path = parts.path.rstrip("/")
-    dialect = dialect or next((name for name, route in ROUTES.items() if path.endswith(route)), "")
-    if not arm.dialect and path.endswith("/api/alpha/decisions"):  # OpenRouter's takes System One bodies
+    if not dialect and path.endswith("/api/alpha/decisions"):  # OpenRouter's takes System One bodies
         dialect = "systemone"
-    return replace(arm, url=url, dialect=dialect)
+    dialect = dialect or next((name for name, route in ROUTES.items() if path.endswith(route)), "")
+    return table | {"url": url, "dialect": dialect}
 
 
-def _from_preset(name: str, arm: Arm) -> Arm:
-    preset, plain = dict(PRESETS[name]), Arm()
-    model = arm.url.partition(":")[2] or arm.model or preset["model"]
+def _from_preset(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    preset = dict(PRESETS[name])
+    model = table["url"].partition(":")[2] or table.get("model") or preset["model"]
     if model is None:
         raise InputError(f"the preset {name!r} needs a model, as in {name}:MODEL")
     if name == "cloudflare":
@@ -110,6 +103,6 @@ def _from_preset(name: str, arm: Arm) -> Arm:
         if model.startswith("@cf/"):
             preset |= {"url": f"{preset['url']}/{model}", "wrap": None}
             model = model.rpartition("/")[2]
-    unset = {key: value for key, value in preset.items() if getattr(arm, key) == getattr(plain, key)}
-    body = preset.get("body", {}) | arm.body
-    return replace(arm, **(unset | {"url": preset["url"], "model": model or None, "body": body}))
+    given = {key: value for key, value in table.items() if value not in (None, "")}
+    body = preset.get("body", {}) | table.get("body", {})
+    return table | preset | given | {"url": preset["url"], "model": model or None, "body": body}

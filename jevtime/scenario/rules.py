@@ -4,17 +4,10 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from jevtime.model.arms import Arm, CascadeArm, GenerativeArm, ServerArm
 from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Labels, Question
-from jevtime.model.scenario import GENERATIVE, Arm, CaseSource, Scenario
-
-_ONLY_FOR = {
-    **dict.fromkeys(("max_tokens", "max_tokens_field", "stream", "system", "prompt"), GENERATIVE),
-    **dict.fromkeys(("schema", "output", "pattern", "probabilities"), GENERATIVE),
-    **dict.fromkeys(("answers", "usage"), ("http",)),
-    **dict.fromkeys(("first", "fallback", "threshold"), ("cascade",)),
-    "wrap": ("systemone",),
-}
+from jevtime.model.scenario import CaseSource, Scenario
 
 
 def check_scenario(scenario: Scenario) -> None:
@@ -70,11 +63,13 @@ def _question_problems(question: Question, source: CaseSource) -> Iterator[str]:
 
 
 def _arm_problems(arm: Arm, scenario: Scenario) -> Iterator[str]:
-    plain = Arm()
-    given = [key for key in arm.__struct_fields__ if getattr(arm, key) != getattr(plain, key)]
-    if arm.dialect == "cascade":
-        yield from _cascade_problems(arm, given, scenario)
-        return
+    if isinstance(arm, CascadeArm):
+        yield from _cascade_problems(arm, scenario)
+    elif isinstance(arm, ServerArm):
+        yield from _server_problems(arm)
+
+
+def _server_problems(arm: ServerArm) -> Iterator[str]:
     try:
         url = urlsplit(arm.url)
         usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not re.search(r"\s", arm.url)
@@ -86,31 +81,21 @@ def _arm_problems(arm: Arm, scenario: Scenario) -> Iterator[str]:
         yield "url holds a user name or password; use key_env, or headers with ${VARIABLE}"
     if not arm.dialect:
         yield "the url's path does not tell the dialect; set dialect"
-    for key in given:
-        if arm.dialect not in _ONLY_FOR.get(key, (arm.dialect,)):
-            yield f"{key} is for the dialect {' or '.join(_ONLY_FOR[key])}, not {arm.dialect!r}"
     if arm.key_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", arm.key_env):
         yield "key_env is the name of an environment variable, not the key itself"
-    if arm.probabilities == "logprobs" and arm.dialect != "chat":
+    if isinstance(arm, GenerativeArm) and arm.probabilities == "logprobs" and arm.dialect != "chat":
         yield "logprobs are read in the chat dialect only"
     if arm.max_cost is not None and arm.price is None:
         yield "max_cost needs a price"
-    for name in arm.answers.keys() - scenario.questions.keys():
-        yield f"answers.{name} is not a question; {hint(name, scenario.questions)}"
 
 
-def _cascade_problems(arm: Arm, given: list[str], scenario: Scenario) -> Iterator[str]:
-    if arm.first is None or arm.fallback is None or arm.threshold is None:
-        yield "a cascade needs first, fallback and threshold"
-        return
-    for key in set(given) - {"dialect", "first", "fallback", "threshold"}:
-        yield f"{key} belongs on the arms that the cascade calls"
-    judges = [name for name, other in scenario.arms.items() if other.dialect != "cascade"]
+def _cascade_problems(arm: CascadeArm, scenario: Scenario) -> Iterator[str]:
+    judges = scenario.servers
     for name in (arm.first, arm.fallback):
         if name not in judges:
             yield f"{name!r} is not an arm that a cascade can call; {hint(name, judges)}"
     if arm.first == arm.fallback:
         yield "first and fallback are the same arm"
     first = scenario.arms[arm.first]
-    if first.dialect in GENERATIVE and not first.probabilities:
+    if isinstance(first, GenerativeArm) and not first.probabilities:
         yield f'{arm.first!r} gives no confidence; set its probabilities to "logprobs" or "stated"'

@@ -28,6 +28,7 @@ from aiohttp.http import HttpResponseParser
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
+from jevtime.model.vocabulary import Reason
 from jevtime.wire.clock import WallOffset, now_ns
 from jevtime.wire.exchange import MAX_RESPONSE_BYTES, Exchange
 from jevtime.wire.loop import MeasuringLoop
@@ -161,7 +162,7 @@ class Channel(asyncio.Protocol):
         if self._closing:
             self.close()
 
-    def _fail(self, reason: str, detail: str = "") -> None:
+    def _fail(self, reason: Reason, detail: str = "") -> None:
         self._exchange.failure, self._exchange.detail, self._exchange.stop_ns = reason, detail, now_ns()
         self._finish()
         self.close()

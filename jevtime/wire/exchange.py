@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from jevtime.model.vocabulary import Reason
+
 MAX_RESPONSE_BYTES = 16 * 2**20  # after decompression
 
 
@@ -20,7 +22,7 @@ class Exchange(Struct, gc=False):
     dns_ns: int | None = None
     connect_ns: int | None = None
     tls_ns: int | None = None
-    failure: str = ""  # why there is no complete response
+    failure: Reason = ""  # why there is no complete response
     detail: str = ""
 
     @property

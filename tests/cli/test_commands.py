@@ -9,7 +9,6 @@ import pytest
 
 from jevtime import InputError, open_run
 from jevtime.api.targets import scenario_of
-from jevtime.model.scenario import Arm
 from tests.support.fake import after, completion, http
 from tests.support.programs import JEVTIME
 
@@ -55,10 +54,10 @@ def test_time_finds_the_dialect_and_the_model(judge, cli):
 
 def test_a_presets_key_goes_to_no_other_host():
     others = ["http://127.0.0.1:8008", "http://api.typesafe.ai/v1/systemone", "https://api.typesafe.ai.example/v1"]
-    tables, _ = scenario_of(["typesafe:jev-1.14.0", "https://api.typesafe.ai/v1/systemone", *others], Arm())
+    tables, _ = scenario_of(["typesafe:jev-1.14.0", "https://api.typesafe.ai/v1/systemone", *others], {})
     assert [arm.get("key_env") for arm in tables["arms"].values()] == ["TYPESAFE_API_KEY"] * 2 + [None] * 3
     with pytest.raises(InputError, match="several hosts"):
-        scenario_of(others, Arm(key_env="KEY"))
+        scenario_of(others, {"key_env": "KEY"})
 
 
 def test_a_dry_run_shows_the_request_masked_and_sends_nothing(judge, cli, scenario, monkeypatch):

@@ -9,7 +9,7 @@ from jevcompat.mock import FAULTS, MockConfig, Running
 
 from jevtime.dialects import dialect_of
 from jevtime.model.question import Question
-from jevtime.model.scenario import Arm
+from tests.support.arms import arm_of
 from tests.support.fake import verdict
 from tests.wire.test_pool import exchanges, in_pieces
 
@@ -29,14 +29,14 @@ def replayed(judge):
 @pytest.mark.parametrize("path", sorted(CAPTURES.glob("*/systemone-*.http")), ids=lambda p: f"{p.parent.name}/{p.stem}")
 def test_captured_system_one_replies(replayed, path):
     asked = json.loads(path.with_suffix(".request.json").read_text())["questions"]
-    reading = replayed(path, Arm("systemone"), msgspec.convert(asked, dict[str, Question]))
+    reading = replayed(path, arm_of("systemone"), msgspec.convert(asked, dict[str, Question]))
     refused = (path.parent.name, path.stem) == ("jev-compatible-server", "systemone-unknown-model")
     assert (reading.reason, len(reading.answers)) == (("http_422", 0) if refused else ("", len(asked)))
 
 
 @pytest.mark.parametrize("path", sorted(CAPTURES.glob("*/error-*.http")), ids=lambda p: f"{p.parent.name}/{p.stem}")
 def test_captured_errors(replayed, path):
-    reading = replayed(path, Arm("chat"), DECISION)
+    reading = replayed(path, arm_of("chat"), DECISION)
     assert (reading.outcome, reading.reason) == ("error", f"http_{path.read_text().split()[1]}")
 
 
@@ -50,7 +50,9 @@ def test_captured_errors(replayed, path):
     }.items(),
 )
 def test_captured_chat_replies(replayed, name, reason):
-    reading = replayed(CAPTURES / "llama-server" / f"chat-{name}.http", Arm("chat", probabilities="logprobs"), DECISION)
+    reading = replayed(
+        CAPTURES / "llama-server" / f"chat-{name}.http", arm_of("chat", probabilities="logprobs"), DECISION
+    )
     assert reading.reason == reason
     if reading.outcome != "error":
         assert reading.server_source == "body timings" and (reading.cached_tokens is None) == (
@@ -78,7 +80,7 @@ def test_jevcompat_faults(fault):
         "harm": Question("noul", "Harmful?"),
         "risk": Question("score", "Risk?", ["none", "some", "grave"]),
     }
-    dialect = dialect_of(Arm("systemone"), questions)
+    dialect = dialect_of(arm_of("systemone"), questions)
     mock = Running(MockConfig(faults=frozenset(filter(None, [fault]))))
     mock.thread._kwargs = {"poll_interval": 0.005}
     with mock:
@@ -87,7 +89,7 @@ def test_jevcompat_faults(fault):
 
 
 def read(document, headers=None):
-    dialect = dialect_of(Arm("systemone"), {"verdict": DECISION["decision"]})
+    dialect = dialect_of(arm_of("systemone"), {"verdict": DECISION["decision"]})
     return dialect.read(200, headers or {}, [(1, None, json.dumps(document).encode())])
 
 
@@ -114,7 +116,7 @@ def test_gateways_wrap_the_request_and_the_reply():
     assert read({"success": True, "errors": [], "result": {"result": verdict("deny")}}).answers[0].label == "deny"
     assert read({"success": False, "errors": [{"code": 1}], "result": None}).reason == "error_body"
     assert read(verdict(usage={"input_tokens": 1, "output_tokens": 1, "cost": 0.002})).cost == 0.002
-    request = json.loads(dialect_of(Arm("systemone", model="typesafe/jev", wrap="input"), DECISION).request(b'"x"'))
+    request = json.loads(dialect_of(arm_of("systemone", model="typesafe/jev", wrap="input"), DECISION).request(b'"x"'))
     assert (list(request), request["input"]["state"]) == (["model", "input"], "x")
 
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from jevtime import InputError
 from jevtime.dialects import dialect_of
 from jevtime.dialects.events import parse_events
+from jevtime.dialects.http import AnswerPaths
 from jevtime.model.question import Answer, Question
-from jevtime.model.scenario import AnswerPaths, Arm
+from tests.support.arms import arm_of
 from tests.support.fake import completion, verdict
 
 ONE = {"verdict": Question("choice", "Next?", {"allow": "go", "hold": None, "deny": "stop"})}
@@ -56,33 +57,35 @@ def request(arm, state, marker="", questions=ONE):
     ],
 )
 def test_chat_replies(content, finish, reason):
-    reading = read(Arm("chat"), b"\n\n", completion(content, finish))
+    reading = read(arm_of("chat"), b"\n\n", completion(content, finish))
     assert (reading.reason, reading.answers, reading.input_tokens) == (reason, () if reason else (Answer("hold"),), 100)
 
 
 def test_chat_asks_and_reads_all_three_question_types():
-    schema = request(Arm("chat"), "x", questions=THREE)["response_format"]["json_schema"]["schema"]
+    schema = request(arm_of("chat"), "x", questions=THREE)["response_format"]["json_schema"]["schema"]
     assert [field["type"] for field in schema["properties"].values()] == ["string", "boolean", "integer"]
-    reading = read(Arm("chat"), completion('{"verdict": "deny", "ok": false, "risk": 2}'), questions=THREE)
+    reading = read(arm_of("chat"), completion('{"verdict": "deny", "ok": false, "risk": 2}'), questions=THREE)
     assert reading.answers == (Answer("deny"), Answer("no"), Answer("2", score=2))
 
 
 def test_levels_that_are_numbers_keep_their_numbers_in_chat():
     stars = {"stars": Question("score", "How good?", ["1", "2", "3"])}
-    assert request(Arm("chat"), "x", questions=stars)["messages"][0]["content"].endswith("- 1\n- 2\n- 3")
-    assert read(Arm("chat"), completion('{"stars": 3}'), questions=stars).answers == (Answer("2", score=2),)
-    assert read(Arm("chat"), completion('{"stars": 0}'), questions=stars).reason == "unknown_label"
+    assert request(arm_of("chat"), "x", questions=stars)["messages"][0]["content"].endswith("- 1\n- 2\n- 3")
+    assert read(arm_of("chat"), completion('{"stars": 3}'), questions=stars).answers == (Answer("2", score=2),)
+    assert read(arm_of("chat"), completion('{"stars": 0}'), questions=stars).reason == "unknown_label"
 
 
 def test_the_token_cap_goes_in_the_field_that_the_server_reads_and_no_temperature_is_sent():
-    local, hosted = (request(Arm("chat", url, max_tokens=9), "x") for url in ("http://a", "https://api.openai.com/v1"))
+    local, hosted = (
+        request(arm_of("chat", url, max_tokens=9), "x") for url in ("http://a", "https://api.openai.com/v1")
+    )
     assert (local["max_tokens"], hosted["max_completion_tokens"]) == (9, 9)
     assert "max_tokens" not in hosted and "temperature" not in local
 
 
 @pytest.mark.parametrize("pattern", ["[[A]]", r"\[\[(\w)\]\]"])
 def test_a_pattern_takes_the_last_verdict(pattern):
-    arm, pair = Arm("chat", prompt="{{state}}", pattern=pattern), {"better": Question("choice", criteria=["A", "B"])}
+    arm, pair = arm_of("chat", prompt="{{state}}", pattern=pattern), {"better": Question("choice", criteria=["A", "B"])}
     replies = ("Say [[A]] or [[B]]. So: [[b]]", "[[C]]", "B")
     first, *others = (read(arm, completion(text), questions=pair) for text in replies)
     assert (first.answers[0].label, [each.reason for each in others]) == ("B", ["unknown_label", "malformed"])
@@ -96,8 +99,10 @@ def test_probabilities_from_logprobs_or_a_stated_confidence():
     tokens = [{"token": '{"verdict": "'}, {"token": "hold", "logprob": math.log(0.3), "top_logprobs": rivals}]
     reply = completion(TEXT)
     reply["choices"][0]["logprobs"] = {"content": [*tokens, {"token": '"}'}]}
-    assert read(Arm("chat", probabilities="logprobs"), reply).answers[0].probabilities == pytest.approx((0.2, 0.6, 0.2))
-    stated = Arm("chat", probabilities="stated")
+    assert read(arm_of("chat", probabilities="logprobs"), reply).answers[0].probabilities == pytest.approx(
+        (0.2, 0.6, 0.2)
+    )
+    stated = arm_of("chat", probabilities="stated")
     assert read(stated, completion('{"verdict": "hold", "confidence": 0.7}')).answers[0].certainty == 0.7
     assert read(stated, completion('{"verdict": "hold", "confidence": 70}')).reason == "probabilities"
 
@@ -112,14 +117,14 @@ def test_the_role_is_no_token_and_reasoning_is_not_the_answer(thought):
         delta(content=TEXT[:3]),
         delta("stop", content=TEXT[3:]),
     )
-    reading = read(Arm("chat"), b": waiting\n\n", *events(*parts), b"data: [DONE]\n\n")
+    reading = read(arm_of("chat"), b": waiting\n\n", *events(*parts), b"data: [DONE]\n\n")
     assert (reading.outcome, reading.first_token_ns, reading.first_answer_ns) == ("compliant", 2, 3)
 
 
 def test_a_stream_that_errs_or_just_stops_is_not_compliant():
-    assert read(Arm("chat"), *events(delta(content=TEXT), {"error": {"message": "x"}})).reason == "error_body"
-    assert read(Arm("chat"), *events(delta(content=TEXT))).reason == "incomplete"
-    assert read(Arm("chat"), {"error": {"message": "x"}}).reason == "error_body"
+    assert read(arm_of("chat"), *events(delta(content=TEXT), {"error": {"message": "x"}})).reason == "error_body"
+    assert read(arm_of("chat"), *events(delta(content=TEXT))).reason == "incomplete"
+    assert read(arm_of("chat"), {"error": {"message": "x"}}).reason == "error_body"
 
 
 RESPONSE = {
@@ -151,18 +156,18 @@ MESSAGE_EVENTS = (
     ("dialect", "whole", "streamed"), [("responses", RESPONSE, RESPONSE_EVENTS), ("messages", MESSAGE, MESSAGE_EVENTS)]
 )
 def test_responses_and_messages_plain_and_streamed(dialect, whole, streamed):
-    for reading in read(Arm(dialect), whole), read(Arm(dialect), *events(*streamed)):
+    for reading in read(arm_of(dialect), whole), read(arm_of(dialect), *events(*streamed)):
         assert reading.answers == (Answer("hold"),)
         assert (reading.input_tokens, reading.output_tokens, reading.cached_tokens) == (9, 4, 2)
     assert reading.first_token_ns == 1
-    assert read(Arm(dialect), *events(*streamed[:-1])).reason == "incomplete"
+    assert read(arm_of(dialect), *events(*streamed[:-1])).reason == "incomplete"
     cut = {"stop_reason": "max_tokens", "status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-    assert read(Arm(dialect), whole | cut).reason == "truncated"
+    assert read(arm_of(dialect), whole | cut).reason == "truncated"
 
 
 def test_responses_and_messages_put_the_schema_in_their_own_places():
-    assert request(Arm("responses"), "x")["text"]["format"]["schema"]["required"] == ["verdict"]
-    assert request(Arm("messages"), "x")["output_config"]["format"]["schema"]["required"] == ["verdict"]
+    assert request(arm_of("responses"), "x")["text"]["format"]["schema"]["required"] == ["verdict"]
+    assert request(arm_of("messages"), "x")["output_config"]["format"]["schema"]["required"] == ["verdict"]
 
 
 DECIDED = {
@@ -175,41 +180,41 @@ DECIDED = {
 
 
 def test_openai_decisions():
-    asked = request(Arm("decisions"), {"a": 1}, questions=THREE)
+    asked = request(arm_of("decisions"), {"a": 1}, questions=THREE)
     assert [each["type"] for each in asked["questions"]] == ["choice", "predicate", "score"]
     assert asked["questions"][0]["choices"][:2] == [{"value": "allow", "description": "go"}, {"value": "hold"}]
-    assert [each.label for each in read(Arm("decisions"), DECIDED, questions=THREE).answers] == ["hold", "no", "2"]
-    assert read(Arm("decisions"), {"answers": [{"type": "refusal"}]}).reason == "refusal"
+    assert [each.label for each in read(arm_of("decisions"), DECIDED, questions=THREE).answers] == ["hold", "no", "2"]
+    assert read(arm_of("decisions"), {"answers": [{"type": "refusal"}]}).reason == "refusal"
 
 
 def test_http_reads_a_classifier_and_a_reranker():
     renamed = {"L0": "allow", "L1": "hold", "L2": "deny"}
-    arm = Arm(
+    arm = arm_of(
         "http", body={"inputs": "{{state}}"}, answers={"verdict": AnswerPaths(probabilities="", label_map=renamed)}
     )
     reply = [{"label": "L2", "score": 0.7}, {"label": "L0", "score": 0.2}, {"label": "L1", "score": 0.1}]
     assert read(arm, reply).answers == (Answer("deny", (0.2, 0.1, 0.7)),)
     paths, noul = {"ok": AnswerPaths(score="[0].score", threshold=2)}, {"ok": THREE["ok"]}
-    arm = Arm("http", body={"query": "{{q}}", "texts": ["{{state.a}}"]}, answers=paths)
+    arm = arm_of("http", body={"query": "{{q}}", "texts": ["{{state.a}}"]}, answers=paths)
     assert request(arm, {"q": "Why?", "a": "So."}, "m", noul) == {"query": "[m] Why?", "texts": ["So."]}
     assert [read(arm, [{"score": value}], questions=noul).answers[0].label for value in (7.5, -3)] == ["yes", "no"]
 
 
 @given(st.text() | st.sampled_from(["{{b}}", "{{state}}", "\0hole\0", "{% if %}", r"\1 $& {0}"]))
 def test_case_text_is_never_a_template(text):
-    sent = request(Arm("chat", prompt="<{{a}}|{{ b }}>"), {"a": text, "b": "secret"})
+    sent = request(arm_of("chat", prompt="<{{a}}|{{ b }}>"), {"a": text, "b": "secret"})
     assert sent["messages"][-1]["content"] == f"<{text}|secret>"
 
 
 def test_an_unknown_placeholder_names_the_nearest_field():
     with pytest.raises(InputError, match="did you mean 'answer'"):
-        request(Arm("chat", prompt="{{anser}}"), {"answer": "x"})
+        request(arm_of("chat", prompt="{{anser}}"), {"answer": "x"})
 
 
 def test_a_marker_starts_any_state_and_order_is_kept():
-    sent = [request(Arm("systemone"), state, "m")["state"] for state in ("x", {"z": 1, "a": 2}, [1], {}, [])]
+    sent = [request(arm_of("systemone"), state, "m")["state"] for state in ("x", {"z": 1, "a": 2}, [1], {}, [])]
     assert json.dumps(sent) == '["[m] x", {"ref": "m", "z": 1, "a": 2}, ["m", 1], {"ref": "m"}, ["m"]]'
-    assert list(request(Arm("systemone"), "x")["questions"]["verdict"]["criteria"]) == ["allow", "hold", "deny"]
+    assert list(request(arm_of("systemone"), "x")["questions"]["verdict"]["criteria"]) == ["allow", "hold", "deny"]
 
 
 LINES = [b"data: 1", b"data:2", b"data:  \xc3\xa9", b": note", b"event: x", b"", b"\n", b"\r", b"\r\n", b"\n\n"]
@@ -234,16 +239,16 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
     max_leaves=5,
 )
-HTTP = Arm(
+HTTP = arm_of(
     "http", body={"x": "{{state}}"}, answers={"verdict": AnswerPaths(probabilities="answers.verdict.probabilities")}
 )
 SAMPLES = [
-    (Arm("systemone"), [verdict()]),
-    (Arm("chat", probabilities="logprobs"), [completion()]),
-    (Arm("chat"), [delta(content=TEXT), delta("stop")]),
-    *((Arm("responses"), list(sample)) for sample in ([RESPONSE], RESPONSE_EVENTS)),
-    *((Arm("messages"), list(sample)) for sample in ([MESSAGE], MESSAGE_EVENTS)),
-    (Arm("decisions"), [DECIDED]),
+    (arm_of("systemone"), [verdict()]),
+    (arm_of("chat", probabilities="logprobs"), [completion()]),
+    (arm_of("chat"), [delta(content=TEXT), delta("stop")]),
+    *((arm_of("responses"), list(sample)) for sample in ([RESPONSE], RESPONSE_EVENTS)),
+    *((arm_of("messages"), list(sample)) for sample in ([MESSAGE], MESSAGE_EVENTS)),
+    (arm_of("decisions"), [DECIDED]),
     (HTTP, [verdict()]),
 ]
 

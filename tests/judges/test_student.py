@@ -10,7 +10,7 @@ from jevtime.api.teaching import fit_student
 from jevtime.judges.scorer import Scorer
 from jevtime.judges.student import load_student
 from jevtime.judges.training import Training, is_hosted_jev
-from jevtime.model.scenario import Arm
+from jevtime.model.arms import ServerArm
 from jevtime.scenario.builtin import VERDICTS, builtin_rows
 from tests.support.fake import verdict
 from tests.support.programs import served
@@ -82,13 +82,13 @@ def test_hosted_jev_may_not_teach(judge, run, monkeypatch):
     made = run({"url": judge().url, "key_env": "TYPESAFE_API_KEY"})  # as through a gateway on this machine
     with pytest.raises(InputError, match="terms bar training"):
         fit_student(ARMS, Path("student.json"), Training(), made, "a")
-    assert is_hosted_jev("a", Arm("systemone", "https://api.typesafe.ai/v1/systemone"), [])
-    assert is_hosted_jev("a", Arm("systemone", "https://gateway.example/x", "judge"), ["jev-1.14.0"])
-    assert is_hosted_jev("jev", Arm("imported"), [])
+    assert is_hosted_jev("a", ServerArm("systemone", "https://api.typesafe.ai/v1/systemone"), [])
+    assert is_hosted_jev("a", ServerArm("systemone", "https://gateway.example/x", "judge"), ["jev-1.14.0"])
+    assert is_hosted_jev("jev", ServerArm("imported"), [])
     assert not is_hosted_jev(
-        "kev", Arm("systemone", "http://127.0.0.1:8008/v1/systemone", "jev-latest"), ["jev-latest"]
+        "kev", ServerArm("systemone", "http://127.0.0.1:8008/v1/systemone", "jev-latest"), ["jev-latest"]
     )
-    assert not is_hosted_jev("gpt", Arm("chat", "https://api.openai.com/v1/chat/completions", "gpt"), ["gpt"])
+    assert not is_hosted_jev("gpt", ServerArm("chat", "https://api.openai.com/v1/chat/completions", "gpt"), ["gpt"])
 
 
 def test_a_feature_function_replaces_the_text_features_and_is_named_again_to_serve():

@@ -7,7 +7,6 @@ import pytest
 import jevtime
 from jevtime import InputError
 from jevtime.api.measure import make_plan
-from jevtime.model.scenario import Arm
 from jevtime.model.units import parse_seconds
 from jevtime.scenario.file import build_scenario, read_scenario
 from jevtime.scenario.presets import PRESETS, complete_arm
@@ -74,8 +73,8 @@ def test_durations():
     ],
 )
 def test_the_dialect_comes_from_the_path(target, url, dialect):
-    arm = complete_arm(Arm(url=target))
-    assert (arm.url, arm.dialect) == (url, dialect)
+    arm = complete_arm({"url": target})
+    assert (arm["url"], arm["dialect"]) == (url, dialect)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -8,8 +8,9 @@ from jevtime.log.writer import LogWriter
 from jevtime.model.case import Case
 from jevtime.model.question import Answer
 from jevtime.model.records import Attempt, Event, Manifest, Segment
-from jevtime.model.scenario import Arm, Scenario
+from jevtime.model.scenario import Scenario
 from jevtime.scenario.builtin import QUESTIONS
+from tests.support.arms import arm_of
 
 MACHINE = {"processor": "fixture", "cores": 2, "memory_gib": 1, "system": "fixture"}
 
@@ -35,7 +36,7 @@ def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=Q
         for number in range(count)
     ]
     arms = list(dict.fromkeys(each.arm for each in attempts))
-    scenario = Scenario({arm: Arm("chat", "http://127.0.0.1:1", max_tokens=640) for arm in arms}, questions)
+    scenario = Scenario({arm: arm_of("chat", "http://127.0.0.1:1", max_tokens=640) for arm in arms}, questions)
     digest = hash_cases(cases)
     created = "2027-01-02T00:00:00+00:00"
     folder.mkdir(parents=True)

@@ -1,0 +1,24 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ScenarioFile = Annotated[Path, Argument(metavar="SCENARIO", help="A TOML file; `jevtime init` writes one.")]
+Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: a new one under results/.")]
+Arms = Annotated[list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")]
+Limit = Annotated[int | None, Option(metavar="N", help="Only the first N cases.")]
+Concurrency = Annotated[int | None, Option(metavar="N", help="Keep N requests in flight.")]
+Rate = Annotated[float | None, Option(metavar="R", help="Start R requests a second, whatever comes back.")]
+Arrivals = Annotated[str | None, Option(metavar="KIND", help="With a rate: constant or poisson.")]
+InFlight = Annotated[int | None, Option(metavar="N", help="With a rate: the cap on requests in flight.")]
+Duration = Annotated[str | None, Option(metavar="30s", help="Send for this long, reusing cases with a marker.")]
+Timeout = Annotated[str | None, Option(metavar="60s", help="Give up on a request after this long.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Split the load over N processes.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the workers on this Ray cluster.")]
+Fresh = Annotated[bool, Option("--fresh", help="Mark every request, so that no cache knows it.")]
+Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]
+Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV or Parquet.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]

@@ -1,0 +1,59 @@
+"""Making a planned run and printing its report, or only saying what it would send."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import Exit
+
+from jevtime.cli.output import complain, emit, has_colour, say, show, warn
+
+if TYPE_CHECKING:
+    from jevtime.runner.plan import Plan
+
+
+def perform(
+    plan: "Plan", label: str, out: Path | None, resume: bool = False, ray: str | None = None, dry_run: bool = False
+) -> None:
+    from jevtime.api.measure import measure
+    from jevtime.cli.progress import progress
+    from jevtime.runner.launch import Options
+
+    if dry_run:
+        _forecast(plan)
+        return
+    with progress(plan.arms) as observer:
+        ending = measure(plan, Options(out, label, resume, ray, observer))
+    from jevtime.api.runs import Run
+
+    finished = Run(ending.folder)
+    summary = finished.summarised()
+    say("")
+    emit(finished.rendered("table", colour=has_colour(sys.stdout)))
+    warn(summary)
+    if ending.problem:
+        complain(f"{ending.problem}. What was measured is kept: make room, then use --resume --out {ending.folder}")
+        raise Exit(1)
+    say(f"\nSaved in {ending.folder}\nMore: jevtime report {ending.folder} --output report.html")
+    finished.save_summary()
+    if ending.interrupted and summary.partial:
+        raise Exit(130)
+    raise Exit(summary.partial or not all(arm.outcomes["compliant"] for arm in summary.arms.values()))
+
+
+def _forecast(plan: "Plan") -> None:
+    from jevtime.report.text.blocks import Grid, Paragraph
+    from jevtime.report.words import dollars, printable
+    from jevtime.runner.plan import forecast
+
+    forecasts = [forecast(plan, arm) for arm in plan.arms]
+    emit(printable(f"First request of {each.arm}, to {each.url}:\n{each.first_request}\n\n") for each in forecasts)
+    rows = [
+        [each.arm, f"{each.requests:,}" if each.requests else "open", dollars(each.cost), dollars(each.cost_per_1000)]
+        for each in forecasts
+    ]
+    note = (
+        f"Nothing was sent. {len(plan.cases):,} cases. Requests include the warm-up but no retries; in a timed run or "
+        "a search their number depends on the judge. Costs take 4 bytes as a token and every reply as max_tokens long."
+    )
+    show([Grid(("arm", "requests", "estimated cost", "per 1,000"), rows), Paragraph(note, "quiet")])

@@ -1,0 +1,91 @@
+"""The commands that need no scenario file: `time` and `init`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from jevtime.cli.options import (
+    Cases,
+    Concurrency,
+    DryRun,
+    Duration,
+    Fresh,
+    Limit,
+    Out,
+    Rate,
+    Resume,
+    Timeout,
+    Workers,
+)
+from jevtime.cli.output import emit, say
+from jevtime.cli.performing import perform
+from jevtime.model.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+
+def time(
+    targets: Annotated[list[str], Argument(metavar="URL...", help="A URL, host:port, or a preset: typesafe:MODEL.")],
+    model: Annotated[str | None, Option(metavar="M", help="For each target that names none.")] = None,
+    cases: Cases = None,
+    dialect: Annotated[str, Option(metavar="NAME", help="Where the path does not tell it.")] = "",
+    key_env: Annotated[str | None, Option(metavar="NAME", help="The variable that holds the URL's key.")] = None,
+    stream: Annotated[bool, Option("--stream", help="Stream generative judges.")] = False,
+    out: Out = None,
+    limit: Limit = None,
+    concurrency: Concurrency = None,
+    rate: Rate = None,
+    duration: Duration = None,
+    timeout: Timeout = None,
+    workers: Workers = None,
+    fresh: Fresh = False,
+    resume: Resume = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Time judges by address, with no scenario file."""
+    from jevtime.api.measure import make_plan
+    from jevtime.api.targets import ask_servers, scenario_of
+    from jevtime.scenario.guess import guess_tables
+
+    load = {
+        "concurrency": concurrency,
+        "rate": rate,
+        "duration": duration,
+        "timeout": timeout,
+        "workers": workers,
+        "fresh": fresh or None,
+    }
+    tables, assumed = scenario_of(targets, {"dialect": dialect, "model": model, "key_env": key_env, "stream": stream})
+    guessed, guesses = guess_tables(cases) if cases else ({}, "")
+    plan = make_plan(tables | guessed, (), limit, load)
+    if cases:
+        say(f"{guesses}\nTo change these guesses: jevtime init --cases {cases}\n")
+    if dry_run and assumed:
+        say(f"A dry run asks no server, so it assumes System One for {', '.join(assumed)}.")
+    perform(plan if dry_run else ask_servers(plan, assumed, stream), "time", out, resume, dry_run=dry_run)
+
+
+def init(
+    cases: Cases = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The scenario to write.")] = Path("scenario.toml"),
+) -> None:
+    """Write a scenario to edit, from a case file's columns and labels."""
+    import msgspec
+
+    from jevtime.scenario.builtin import QUESTIONS
+    from jevtime.scenario.guess import guess_tables
+    from jevtime.scenario.starter import starter_text
+
+    if out.exists():
+        raise InputError(f"{out} exists; choose another --out")
+    tables = {"cases": {"state": "state", "id": "id"}, "questions": msgspec.to_builtins(QUESTIONS)}
+    if cases:
+        tables, guesses = guess_tables(cases)
+        say(guesses)
+        same_drive = cases.absolute().drive == out.absolute().drive
+        tables["cases"]["file"] = Path(os.path.relpath(cases, out.parent) if same_drive else cases).as_posix()
+    emit([starter_text(tables)], out)
+    say(f"Wrote {out}. Check it, then: jevtime run {out}")
