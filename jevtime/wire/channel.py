@@ -81,7 +81,10 @@ class Channel(asyncio.Protocol):
             exchange.dns_ns = sock.made_ns - exchange.start_ns
             exchange.connect_ns = connected_ns - sock.made_ns
             exchange.tls_ns = sock.sent_ns - connected_ns
-        self._deadline_ns = exchange.start_ns + timeout_ns
+        earlier_deadline_ns, self._deadline_ns = self._deadline_ns, exchange.start_ns + timeout_ns
+        if self._timer is not None and self._deadline_ns < earlier_deadline_ns:
+            self._timer.cancel()
+            self._timer = None
         if self._timer is None:  # one timer that follows the deadline is cheaper than one for each request
             self._timer = self.loop.call_at(self._deadline_ns / 1e9, self._check_deadline)
         return done

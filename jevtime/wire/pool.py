@@ -54,7 +54,9 @@ class Pool:
 
         await asyncio.gather(*(opener() for _ in range(min(_OPENERS, count - len(self._idle)))))
 
-    async def exchange(self, body: bytes, new_connection: bool = False) -> Exchange:
+    async def exchange(self, body: bytes, new_connection: bool = False, timeout_s: float | None = None) -> Exchange:
+        """`timeout_s` replaces the pool's timeout for this exchange alone."""
+        timeout_ns = self._timeout_ns if timeout_s is None else round(timeout_s * 1e9)
         request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
         exchange, idle = Exchange(0, []), self._idle
         while idle and not new_connection:
@@ -64,13 +66,13 @@ class Pool:
         else:
             exchange.start_ns = now_ns()
             try:
-                channel = await self._dialer.dial(self._timeout_ns)
+                channel = await self._dialer.dial(timeout_ns)
             except ConnectFailure as failure:
                 exchange.stop_ns = now_ns()
                 exchange.failure, exchange.detail = failure.args
                 return exchange
         try:
-            await channel.send(request, exchange, self._timeout_ns)
+            await channel.send(request, exchange, timeout_ns)
         except asyncio.CancelledError:
             channel.close()
             raise

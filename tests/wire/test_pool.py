@@ -146,6 +146,24 @@ def test_a_trickle_does_not_extend_the_deadline(judge):
     assert exchange.failure == "timeout" and exchange.stop_ns - exchange.start_ns >= 0.3e9
 
 
+def test_one_exchange_can_have_a_longer_or_shorter_timeout_than_the_pool(judge):
+    def behave(request):
+        time.sleep(float(request.body))
+        return http(b"ok")
+
+    async def send():
+        pool = Pool(judge(behave).url, {}, None, timeout_s=0.2)
+        longer = await pool.exchange(b"0.4", timeout_s=60)
+        shorter = await pool.exchange(b"3", timeout_s=0.05)
+        await pool.exchange(b"0", timeout_s=60)
+        usual = await pool.exchange(b"3")
+        await pool.close()
+        return longer, shorter, usual
+
+    with asyncio.Runner(loop_factory=MeasuringLoop) as runner:
+        assert [each.failure for each in runner.run(send())] == ["", "timeout", "timeout"]
+
+
 def test_a_late_close_is_the_judges_failure(judge):
     assert exchanges(judge(lambda _: time.sleep(0.5)).url)[0].failure == "disconnected"
 
