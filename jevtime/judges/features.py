@@ -16,7 +16,10 @@ from jevtime.model.table import Array
 
 Features = Callable[[Any], Any]
 TEXT = "text-1"  # a checkpoint names its features, so a change to `text_features` needs a new name
-_BUCKETS, _LENGTHS = 4096, 16
+PYTHON_PREFIX = "python:"  # before the name of a user's function
+_WORD_BUCKETS = 4096
+_PAIR_BUCKETS = 4093  # a prime; pairs share the words' buckets
+_LENGTH_BUCKETS = 16
 _WORD = re.compile(r"\w+")
 
 
@@ -33,13 +36,13 @@ def _fields(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
 
 def text_features(state: Any) -> Array:
     """Which words and pairs each field holds, and how long it is. A word counts apart in each field."""
-    vector = np.zeros(_BUCKETS + _LENGTHS)
+    vector = np.zeros(_WORD_BUCKETS + _LENGTH_BUCKETS)
     for path, text in _fields(state):
         field = crc32(path.encode())
         words = [crc32(word.encode(), field) for word in _WORD.findall(text.lower())]
-        vector[[word % _BUCKETS for word in words]] = 1
-        vector[[(first * 31 + second) % 4093 for first, second in pairwise(words)]] = 1
-        vector[_BUCKETS + field % _LENGTHS] += np.log1p(len(words))
+        vector[[word % _WORD_BUCKETS for word in words]] = 1
+        vector[[(first * 31 + second) % _PAIR_BUCKETS for first, second in pairwise(words)]] = 1
+        vector[_WORD_BUCKETS + field % _LENGTH_BUCKETS] += np.log1p(len(words))
     return vector
 
 
@@ -52,7 +55,8 @@ def load_features(spec: str | None) -> tuple[str, Features]:
         raise InputError(f"--features {spec!r}: write file.py:function or module:function")
     sys.path.append("")
     try:
-        function = (runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source)))[name]
+        namespace = runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source))
+        function = namespace[name]
     except Exception as error:
         raise InputError(f"--features {spec!r} cannot be loaded: {type(error).__name__}: {error}") from None
 
@@ -62,4 +66,4 @@ def load_features(spec: str | None) -> tuple[str, Features]:
         except Exception as error:
             raise InputError(f"the feature function {name} raised {type(error).__name__}: {error}") from None
 
-    return f"python:{name}", guarded
+    return PYTHON_PREFIX + name, guarded

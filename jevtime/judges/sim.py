@@ -1,175 +1,126 @@
-"""A simulated judge. It waits for real, but its latency, faults and verdicts are drawn at random.
+"""A simulated judge's two routes. It waits for real, but its latency, faults and verdicts are drawn at random."""
 
-It knows the labels of the built-in cases. On other states its verdicts are steady but mean nothing.
-"""
-
-import asyncio
-import heapq
-import math
-import random
-import re
-from collections.abc import Callable
 from contextlib import suppress
+from random import Random
 from time import perf_counter
 from typing import Any
 
 import orjson
 from aiohttp import web
 
-from jevtime.judges.serving import Handler, Rejected, json_response, questions_of, system_one_answer
-from jevtime.model.errors import InputError, hint
-from jevtime.model.marker import unmarked
-from jevtime.model.records import SIMULATED
-from jevtime.model.units import NUMBER, parse_seconds
-from jevtime.scenario.builtin import builtin_rows
+from jevtime.judges.alarm import Alarm
+from jevtime.judges.faults import CONTENT_FAULTS, NO_FAULT, draw_fault, respond, spoil_answer, spoil_text
+from jevtime.judges.serving import Handler, Rejected, questions_of, system_one_answer
+from jevtime.judges.timing import Service, Timing
+from jevtime.judges.verdicts import Verdicts
 
-FAULTS = ("truncated", "malformed", "refusal", "unknown_label", "empty", "error_body", "disconnect", "hang")
-Draw = Callable[[random.Random], float]
 _HANG_S = 3600
-_SPOILT: dict[str, dict[str, Any]] = {
-    "refusal": {"type": "refusal"},
-    "unknown_label": {"choice": "?", "noul": 2, "score": -1},
-}
-
-
-def parse_latency(text: str) -> Draw:
-    kind, *parts = re.split(r"[:,]", text.lower())
-    if not parts:
-        fixed = parse_seconds(kind)
-        return lambda _: fixed
-    first = parse_seconds(parts[0])
-    if kind in ("exp", "exponential") and len(parts) == 1:
-        return lambda rng: first * rng.expovariate(1)
-    if kind == "uniform" and len(parts) == 2:
-        last = parse_seconds(parts[1])
-        return lambda rng: rng.uniform(first, last)
-    if kind == "lognormal" and len(parts) == 2 and re.fullmatch(NUMBER, parts[1]) and float(parts[1]) <= 10:
-        return lambda rng: first * math.exp(rng.gauss(0, float(parts[1])))
-    raise InputError(f"--latency {text!r}: write 100ms, exp:MEAN, uniform:LOW:HIGH or lognormal:MEDIAN:SIGMA")
-
-
-def parse_faults(texts: list[str]) -> dict[str, float]:
-    faults = {}
-    for text in texts:
-        if not (match := re.fullmatch(rf"(\w+)(?:=({NUMBER})(%?))?", text)):
-            raise InputError(f"--fault {text!r}: write it as in truncated=0.1 or http_429=5%")
-        if match[1] not in FAULTS and not re.fullmatch(r"http_[345]\d\d", match[1]):
-            raise InputError(f"--fault: unknown fault {match[1]!r}; {hint(match[1], (*FAULTS, 'http_429'))}")
-        faults[match[1]] = float(match[2] or 1) / (100 if match[3] else 1)
-    if sum(faults.values()) > 1 + 1e-9:
-        raise InputError("--fault: the shares add up to more than 1")
-    return faults
+_TRUNCATED_STRETCH = 2  # running to the cap is slow
+_CHARACTERS_PER_TOKEN = 4
+_SYSTEM_ONE_OVERHEAD_TOKENS = 270
+_TOKENS_PER_ANSWER = 22
+_DEFAULT_TOKEN_CAP = 1024
 
 
 class Simulator:
     def __init__(
-        self, name: str, latency: Draw, capacity: int | None, faults: dict[str, float], accuracy: float, seed: int
+        self, verdicts: Verdicts, timing: Timing, faults: dict[str, float], reports_cache: bool, seed: int
     ) -> None:
-        self.model = SIMULATED + name
+        self.model = verdicts.model
         self.routes: dict[str, Handler] = {"/v1/systemone": self._system_one, "/v1/chat/completions": self._chat}
-        self._latency, self._accuracy, self._random = latency, accuracy, random.Random(seed)
-        self._faults = {**faults, "": max(0, 1 - sum(faults.values()))}
-        self._free_at = [0.0] * (capacity or 0)
-        self._gold = {row["state"]: row["label"] for row in builtin_rows()}
+        self._verdicts = verdicts
+        self._timing = timing
+        self._faults = faults
+        self._reports_cache = reports_cache
+        self._fault_rng = Random(seed)
+        self._alarm = Alarm()
 
-    def _admit(self) -> tuple[str, float, float]:
-        """The request's fault, and when its service begins and ends. The queue runs on exact times, not on timers."""
-        [fault] = self._random.choices(list(self._faults), list(self._faults.values()))
-        now = perf_counter()
-        if fault.startswith("http_") or fault == "hang":
-            return fault, now, now + _HANG_S * (fault == "hang")
-        begin = max(now, self._free_at[0]) if self._free_at else now
-        end = begin + self._latency(self._random) * (2 if fault == "truncated" else 1)  # running to the cap is slow
-        if self._free_at:
-            heapq.heapreplace(self._free_at, end)
-        return fault, begin, end
-
-    def _probabilities(self, state: Any, question: str, options: tuple[Any, ...]) -> tuple[float, ...]:
-        """Calibrated: the top option is the true one as often as its probability says."""
-        text = str(unmarked(state))
-        count, truth = len(options), self._gold.get(text)
-        true = options.index(truth) if truth in options else random.Random(question + text).randrange(count)
-        if count == 1:
-            return (1.0,)
-        rng, floor = random.Random(self.model + question + text), 1 / count + 0.02
-        doubt = min(1 - self._accuracy, 0.99 * (1 - floor)) / (1 - floor)
-        top = 1 - (1 - floor) * rng.random() ** (1 / doubt - 1) if doubt else 1.0
-        said = true if rng.random() < top else (true + rng.randrange(1, count)) % count
-        return tuple(top if index == said else (1 - top) / (count - 1) for index in range(count))
+    def _admit(self, prompt: str) -> tuple[str, Service]:
+        """The request's fault and its service. The queue runs on exact times, not on timers."""
+        now_s = perf_counter()
+        fault = draw_fault(self._faults, self._fault_rng)
+        if fault == "hang":
+            return fault, Service(begin_s=now_s, end_s=now_s + _HANG_S)
+        if fault.startswith("http_"):
+            return fault, Service(begin_s=now_s, end_s=now_s)
+        service = self._timing.serve(now_s, prompt, stretch=_TRUNCATED_STRETCH if fault == "truncated" else 1)
+        return ("http_429" if service.refused else fault), service
 
     async def _system_one(self, request: web.BaseRequest, body: dict[str, Any]) -> web.StreamResponse:
-        questions, (fault, _, end) = questions_of(body), self._admit()
+        questions = questions_of(body)
+        prompt = _as_text(body["state"]) + _as_text(body["questions"])
+        fault, service = self._admit(prompt)
         answers = {}
         for name, question in questions.items():
-            answers[name] = system_one_answer(question, self._probabilities(body["state"], name, question.options))
-            answers[name] |= _SPOILT.get(fault, {})
-        usage = {"input_tokens": 270 + (request.content_length or 0) // 4, "output_tokens": 22 * len(answers)}
-        await _sleep_until(end)
-        document = {"model": self.model, "answers": answers, "usage": usage}
-        return _response(request, "malformed" if fault == "truncated" else fault, document)
+            probabilities = self._verdicts.probabilities(body["state"], name, question.options)
+            answers[name] = spoil_answer(system_one_answer(question, probabilities), fault)
+        input_tokens = _SYSTEM_ONE_OVERHEAD_TOKENS + _request_tokens(request)
+        usage = {"input_tokens": input_tokens, "output_tokens": _TOKENS_PER_ANSWER * len(answers)}
+        document: dict[str, Any] = {"model": self.model, "answers": answers, "usage": usage}
+        if self._reports_cache:  # as Ollama does
+            document["prompt_eval_cached_count"] = input_tokens * service.cached_characters // len(prompt)
+        await self._alarm.sleep_until(service.end_s)
+        return respond(request, document, "malformed" if fault == "truncated" else fault)
 
     async def _chat(self, request: web.BaseRequest, body: dict[str, Any]) -> web.StreamResponse:
         try:
-            text = self._chat_verdict(body)
-            cap = int(body.get("max_tokens") or body.get("max_completion_tokens") or 1024)
+            prompt = _chat_prompt(body["messages"])
+            schema = body["response_format"]["json_schema"]["schema"]
+            verdict = self._verdicts.as_json(body["messages"][-1]["content"], schema)
+            token_cap = int(body.get("max_tokens") or body.get("max_completion_tokens") or _DEFAULT_TOKEN_CAP)
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise Rejected(
-                422, "the simulator needs messages, and a json_schema of enums, booleans and numbers"
-            ) from None
-        fault, begin, end = self._admit()
-        text = {"truncated": text[: len(text) // 2], "unknown_label": re.sub(r":[^,}]+", ':"?"', text)}.get(fault, text)
-        stop = {"truncated": "length", "refusal": "content_filter"}.get(fault, "stop")
-        written = cap if fault == "truncated" else len(text) // 3
-        usage = {"prompt_tokens": (request.content_length or 0) // 4, "completion_tokens": written}
-        if body.get("stream") and fault in ("", "truncated", "refusal", "unknown_label"):
-            return await self._stream(request, text, stop, usage, begin, end)
-        await _sleep_until(end)
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": stop}
+            needs = "the simulator needs messages, and a json_schema of enums, booleans and numbers"
+            raise Rejected(422, needs) from None
+        fault, service = self._admit(prompt)
+        text, finish_reason = spoil_text(verdict, fault)
+        input_tokens = _request_tokens(request)
+        output_tokens = token_cap if fault == "truncated" else len(text) // 3
+        usage: dict[str, Any] = {
+            "prompt_tokens": input_tokens,
+            "completion_tokens": output_tokens,
+            "total_tokens": input_tokens + output_tokens,
+        }
+        if self._reports_cache:
+            usage["prompt_tokens_details"] = {"cached_tokens": input_tokens * service.cached_characters // len(prompt)}
+        if body.get("stream") and fault in (NO_FAULT, *CONTENT_FAULTS):
+            return await self._stream(request, text, finish_reason, usage, service)
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
         document = {"object": "chat.completion", "model": self.model, "choices": [choice], "usage": usage}
-        return _response(request, fault, document)
-
-    def _chat_verdict(self, body: dict[str, Any]) -> str:
-        state, verdict, top = body["messages"][-1]["content"], dict[str, Any](), 1.0
-        for name, field in body["response_format"]["json_schema"]["schema"]["properties"].items():
-            if options := tuple(field.get("enum") or ((False, True) if field["type"] == "boolean" else ())):
-                shares = self._probabilities(state, name, options)
-                verdict[name], top = options[shares.index(max(shares))], max(shares)
-            else:
-                verdict[name] = round(top, 2) if field["type"] == "number" else "simulated"
-        return orjson.dumps(verdict).decode()
+        await self._alarm.sleep_until(service.end_s)
+        return respond(request, document, fault)
 
     async def _stream(
-        self, request: web.BaseRequest, text: str, stop: str, usage: dict[str, int], begin: float, end: float
+        self, request: web.BaseRequest, text: str, finish_reason: str, usage: dict[str, Any], service: Service
     ) -> web.StreamResponse:
         """The tokens are spread over the second half of the service time."""
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        half_s = (service.end_s - service.begin_s) / 2
 
-        async def emit(choices: list[dict[str, Any]], **more: Any) -> None:
-            await response.write(b"data: %b\n\n" % orjson.dumps({"model": self.model, "choices": choices, **more}))
+        async def emit(**chunk: Any) -> None:
+            await response.write(b"data: %b\n\n" % orjson.dumps({"model": self.model, **chunk}))
 
         with suppress(ConnectionError):
             await response.prepare(request)
-            await emit([{"index": 0, "delta": {"role": "assistant"}}])
-            for start in range(0, len(text), 4):
-                await _sleep_until(begin + (end - begin) * (1 + start / len(text)) / 2)
-                await emit([{"index": 0, "delta": {"content": text[start : start + 4]}}])
-            await _sleep_until(end)
-            await emit([{"index": 0, "delta": {}, "finish_reason": stop}])
-            await emit([], usage=usage)
+            await emit(choices=[{"index": 0, "delta": {"role": "assistant"}}])
+            for start in range(0, len(text), _CHARACTERS_PER_TOKEN):
+                await self._alarm.sleep_until(service.begin_s + half_s * (1 + start / len(text)))
+                await emit(choices=[{"index": 0, "delta": {"content": text[start : start + _CHARACTERS_PER_TOKEN]}}])
+            await self._alarm.sleep_until(service.end_s)
+            await emit(choices=[{"index": 0, "delta": {}, "finish_reason": finish_reason}])
+            await emit(choices=[], usage=usage)
             await response.write_eof(b"data: [DONE]\n\n")
         return response
 
 
-async def _sleep_until(moment: float) -> None:
-    if (wait := moment - perf_counter()) > 0:
-        await asyncio.sleep(wait)
+def _chat_prompt(messages: list[dict[str, Any]]) -> str:
+    """The text in the order that a model reads it: system text first."""
+    in_order = sorted(messages, key=lambda message: message.get("role") not in ("system", "developer"))
+    return "".join(_as_text(message.get("content")) + "\n" for message in in_order)
 
 
-def _response(request: web.BaseRequest, fault: str, document: dict[str, Any]) -> web.Response:
-    error = {"error": {"message": f"simulated {fault}"}}
-    if fault.startswith("http_"):
-        return json_response(error, int(fault[5:]), **{"Retry-After": "1"})
-    if fault == "disconnect" and request.transport:
-        request.transport.abort()
-    bodies = {"malformed": b'{"answers": {', "empty": b"", "error_body": orjson.dumps(error), "disconnect": b""}
-    return web.Response(body=bodies.get(fault, orjson.dumps(document)), content_type="application/json")
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _request_tokens(request: web.BaseRequest) -> int:
+    return (request.content_length or 0) // _CHARACTERS_PER_TOKEN

@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from aiohttp import web
 from msgspec import Struct
 
-from jevtime.judges.features import TEXT, Features, load_features
+from jevtime.judges.features import PYTHON_PREFIX, TEXT, Features, load_features
 from jevtime.judges.scorer import Scorer, Weights
-from jevtime.judges.serving import Rejected, json_response, questions_of, system_one_answer
+from jevtime.judges.serving import Handler, Rejected, json_response, questions_of, system_one_answer
 from jevtime.model.errors import InputError
 from jevtime.model.marker import unmarked
 from jevtime.model.question import Question
@@ -36,28 +37,34 @@ class Checkpoint(Struct, frozen=True):
 def distribution(scorer: Scorer, features: Any) -> Array:
     """One output for each option, scaled to add up to 1."""
     outputs = scorer.predict(features) + 1e-12
-    return outputs / outputs.sum()  # type: ignore[no-any-return]
+    return np.asarray(outputs / outputs.sum())
 
 
 class Student:
     def __init__(self, checkpoint: Checkpoint, features: Features) -> None:
-        self._learnt, self._features = checkpoint.questions, features
-        self._scorers = {name: Scorer(len(each.options), each.scorer) for name, each in self._learnt.items()}
+        self.routes: dict[str, Handler] = {"/v1/systemone": self._system_one}
+        self._learnt = checkpoint.questions
+        self._features = features
+        self._scorers = {name: Scorer(len(learnt.options), learnt.scorer) for name, learnt in self._learnt.items()}
 
     def answer(self, state: Any, questions: dict[str, Question]) -> dict[str, Any]:
-        features, answers = self._features(unmarked(state)), {}
+        features = self._features(unmarked(state))
+        answers = {}
         for name, question in questions.items():
-            learnt = self._learnt.get(name)
-            if learnt is None or (learnt.type, set(learnt.options)) != (question.type, set(question.options)):
-                known = "; ".join(
-                    f"{key} ({each.type}: {', '.join(each.options)})" for key, each in self._learnt.items()
-                )
-                raise InputError(f"this student was not trained on the question {name!r} as asked; it knows {known}")
-            shares = dict(zip(learnt.options, distribution(self._scorers[name], features).tolist(), strict=True))
+            options = self._learnt_options(name, question)
+            shares = dict(zip(options, distribution(self._scorers[name], features).tolist(), strict=True))
             answers[name] = system_one_answer(question, tuple(shares[option] for option in question.options))
         return answers
 
-    async def handle(self, _: web.BaseRequest, body: dict[str, Any]) -> web.Response:
+    def _learnt_options(self, name: str, question: Question) -> tuple[str, ...]:
+        """In the scorer's order, which need not be the question's."""
+        learnt = self._learnt.get(name)
+        if learnt and learnt.type == question.type and set(learnt.options) == set(question.options):
+            return learnt.options
+        known = "; ".join(f"{key} ({other.type}: {', '.join(other.options)})" for key, other in self._learnt.items())
+        raise InputError(f"this student was not trained on the question {name!r} as asked; it knows {known}")
+
+    async def _system_one(self, _: web.BaseRequest, body: dict[str, Any]) -> web.Response:
         questions = questions_of(body)
         try:
             answers = self.answer(body["state"], questions)
@@ -69,7 +76,7 @@ class Student:
 def load_student(path: Path, features: str | None) -> Student:
     with open_text(path, _MAX_CHECKPOINT_BYTES) as text:
         content = text.read()
-    name, function = load_features(features)
+    features_name, function = load_features(features)
     try:
         fields = msgspec.json.decode(content, type=dict)
         if fields.get("format", CHECKPOINT_FORMAT) != CHECKPOINT_FORMAT:
@@ -78,7 +85,8 @@ def load_student(path: Path, features: str | None) -> Student:
         student = Student(checkpoint, function)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a student checkpoint: {error}") from None
-    if checkpoint.features != name:
-        needed = "no --features" if checkpoint.features == TEXT else f"--features FILE.py:{checkpoint.features[7:]}"
+    if checkpoint.features != features_name:
+        function_name = checkpoint.features.removeprefix(PYTHON_PREFIX)
+        needed = "no --features" if checkpoint.features == TEXT else f"--features FILE.py:{function_name}"
         raise InputError(f"{path} was fitted with other features; serve it with {needed}")
     return student
