@@ -1,0 +1,126 @@
+"""Blocks as text for a terminal of 80 columns.
+
+Left alone, rich squeezes every column of a wide table, and numbers break or lose digits. So columns of numbers get
+fixed widths, only text gives way, and a table that is still too wide is drawn in parts.
+"""
+
+import io
+import textwrap
+from collections.abc import Iterable
+
+from msgspec import Struct
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.measure import Measurement
+from rich.table import Table
+from rich.text import Text
+
+from jevtime.report.text.blocks import Block, Grid, Heading
+from jevtime.report.words import printable
+
+_WIDTH = 80
+_GAP = 2
+_LEAST_TEXT_WIDTH = 12
+_MOST_NUMBER_WIDTH = _WIDTH - _GAP - _LEAST_TEXT_WIDTH
+_STYLES = {"strong": "bold", "quiet": "dim", "warning": "yellow"}
+
+
+class _Column(Struct, frozen=True):
+    header: str
+    cells: list[str]
+    is_text: bool
+    least_width: int  # numbers are whole in it, and the header's words; text may fold
+    full_width: int  # nothing wraps in it
+
+
+class _Name(Struct, frozen=True):
+    """A cell of text. A word too long for its column breaks at a hyphen, where rich would break it anywhere."""
+
+    text: str
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        return Measurement(minimum=1, maximum=cell_len(self.text))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if _widest(self.text.split()) <= options.max_width:
+            yield Text(self.text)
+        else:
+            yield Text("\n".join(textwrap.wrap(self.text, options.max_width)))
+
+
+def draw(blocks: Iterable[Block], colour: bool = False) -> str:
+    page = io.StringIO()
+    console = Console(file=page, width=_WIDTH, force_terminal=colour, force_jupyter=False, legacy_windows=False)
+    previous = None
+    for block in blocks:
+        if previous and not isinstance(previous, Heading):
+            console.line()
+        previous = block
+        if isinstance(block, Grid):
+            _draw_grid(console, block)
+        elif isinstance(block, Heading):
+            console.print(Text(printable(block.text), "bold"))
+        else:
+            prefix = "warning: " if block.tone == "warning" else ""
+            console.print(Text(prefix + printable(block.text), _STYLES.get(block.tone, "")))
+    return "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
+
+
+def _draw_grid(console: Console, grid: Grid) -> None:
+    columns = [_column(grid, index) for index in range(len(grid.headers))]
+    for number, part in enumerate(_parts_that_fit(columns)):
+        if number > 0:
+            console.line()
+        console.print(_table(part))
+
+
+def _column(grid: Grid, index: int) -> _Column:
+    header = _one_line(grid.headers[index])
+    cells = [_one_line(row[index]) for row in grid.rows]
+    is_text = index in grid.left
+    full_width = _widest([header, *cells])
+    if is_text:
+        least_width = min(full_width, _LEAST_TEXT_WIDTH)
+    else:
+        least_width = min(_widest([*header.split(), *cells]), _MOST_NUMBER_WIDTH)
+    return _Column(header=header, cells=cells, is_text=is_text, least_width=least_width, full_width=full_width)
+
+
+def _parts_that_fit(columns: list[_Column]) -> list[list[_Column]]:
+    """Each part begins with the first column, which names the rows."""
+    names = columns[0]
+    parts = [[names]]
+    for column in columns[1:]:
+        if _total_width(other.least_width for other in [*parts[-1], column]) > _WIDTH:
+            parts.append([names])
+        parts[-1].append(column)
+    return parts
+
+
+def _table(columns: list[_Column]) -> Table:
+    headers_wrap = _total_width(column.full_width for column in columns) > _WIDTH
+    table = Table(box=None, padding=(0, _GAP // 2), pad_edge=False, header_style="cyan")
+    for column in columns:
+        if column.is_text:
+            table.add_column(Text(column.header), overflow="fold")
+        else:
+            width = column.least_width if headers_wrap else column.full_width
+            table.add_column(Text(column.header), overflow="fold", justify="right", width=width)
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(
+            *(_Name(cell) if column.is_text else Text(cell) for column, cell in zip(columns, row, strict=True))
+        )
+    return table
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")
+
+
+def _widest(texts: list[str]) -> int:
+    """At least 1, which is what rich gives an empty column."""
+    return max([1, *map(cell_len, texts)])
+
+
+def _total_width(widths: Iterable[int]) -> int:
+    return sum(width + _GAP for width in widths) - _GAP
