@@ -12,6 +12,11 @@ from jevtime.cli.output import complain
 from jevtime.model.errors import InputError, RunError
 from jevtime.version import __version__
 
+_FAILED = 1
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+_DISK_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EIO)
+
 app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would show local variables, and with them keys
@@ -19,12 +24,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     no_args_is_help=True,
 )
-serve = typer.Typer(help="Serve a simulated judge, or a student.", rich_markup_mode=None, no_args_is_help=True)
-for command in (measuring.demo, starting.time, starting.init, measuring.run, measuring.sweep):
-    app.command()(command)
-for command in (reporting.report, reporting.compare, reporting.check, reporting.cascade, judging.fit):  # type: ignore[assignment]
-    app.command()(command)
+app.command()(measuring.demo)
+app.command()(starting.time)
+app.command()(starting.init)
+app.command()(measuring.run)
+app.command()(measuring.sweep)
+app.command()(reporting.report)
+app.command()(reporting.compare)
+app.command()(reporting.check)
+app.command()(reporting.cascade)
+app.command()(judging.fit)
 app.command("import")(importing.import_log)
+
+serve = typer.Typer(help="Serve a simulated judge, or a student.", rich_markup_mode=None, no_args_is_help=True)
 serve.command()(judging.sim)
 serve.command()(judging.student)
 app.add_typer(serve, name="serve")
@@ -51,11 +63,15 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
         app(prog_name="jevtime")
-    except (InputError, RunError) as error:
+    except InputError as error:
         complain(str(error))
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(_BAD_INPUT)
+    except RunError as error:
+        complain(str(error))
+        sys.exit(_FAILED)
     except OSError as error:
-        complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
-        sys.exit(1 if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EIO) else 2)
+        reason = error.strerror or str(error)
+        complain(f"{error.filename}: {reason}" if error.filename else reason)
+        sys.exit(_FAILED if error.errno in _DISK_ERRORS else _BAD_INPUT)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(_INTERRUPTED)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -31,20 +32,23 @@ class Spread(Struct, frozen=True):
 
 def brier(probabilities: Array, gold: Array) -> float | None:
     """On the second option for two options; summed over the options otherwise."""
-    errors = (probabilities - (gold[:, None] == np.arange(probabilities.shape[1]))) ** 2
-    return mean(errors[:, 1] if probabilities.shape[1] == 2 else errors.sum(axis=1))
+    option_count = probabilities.shape[1]
+    is_gold = gold[:, None] == np.arange(option_count)
+    errors = (probabilities - is_gold) ** 2
+    return mean(errors[:, 1] if option_count == 2 else errors.sum(axis=1))
 
 
 def bands(confidence: Array, right: Array, edges: Sequence[float]) -> list[Band]:
     """Each band includes its lower edge; the last includes both."""
     places = np.searchsorted(edges[1:-1], confidence + 1e-9)
-    found = []
-    for index in range(len(edges) - 1):
+    binned = []
+    for index, (low, high) in enumerate(pairwise(edges)):
         inside = places == index
-        found.append(
-            Band(edges[index], edges[index + 1], int(inside.sum()), mean(confidence[inside]), mean(right[inside]))
+        band = Band(
+            low=low, high=high, n=int(inside.sum()), confidence=mean(confidence[inside]), accuracy=mean(right[inside])
         )
-    return found
+        binned.append(band)
+    return binned
 
 
 def equal_edges(bins: int) -> list[float]:
@@ -60,11 +64,18 @@ def ranked_pairs(scores: Array, positive: Array, clusters: Array) -> tuple[Array
     """For each cluster: its positive-negative pairs that the scores put in order (a tie is half), and all its pairs."""
     _, cluster = np.unique(clusters, return_inverse=True)
     _, rank = np.unique(scores, return_inverse=True)
-    cells, cell = np.unique(cluster * (len(scores) + 1) + rank, return_inverse=True)
-    owner, yes, no = cells // (len(scores) + 1), np.bincount(cell, positive), np.bincount(cell, ~positive)
-    negatives = np.bincount(owner, no)
-    below = no.cumsum() - no / 2 - (negatives.cumsum() - negatives)[owner]
-    return np.bincount(owner, yes * below), np.bincount(owner, yes) * negatives
+    # A group is the rows of one cluster with one score. Groups come in order of cluster, and then of score.
+    stride = len(scores) + 1
+    group_keys, group = np.unique(cluster * stride + rank, return_inverse=True)
+    group_cluster = group_keys // stride
+    group_positives = np.bincount(group, positive)
+    group_negatives = np.bincount(group, ~positive)
+    cluster_positives = np.bincount(group_cluster, group_positives)
+    cluster_negatives = np.bincount(group_cluster, group_negatives)
+    in_earlier_clusters = cluster_negatives.cumsum() - cluster_negatives
+    negatives_below = group_negatives.cumsum() - group_negatives / 2 - in_earlier_clusters[group_cluster]
+    ordered = np.bincount(group_cluster, group_positives * negatives_below)
+    return ordered, cluster_positives * cluster_negatives
 
 
 def auroc(scores: Array, positive: Array, clusters: Array | None = None) -> float | None:
@@ -78,22 +89,23 @@ def jackknife(whole: float | None, left_out: Sequence[float | None]) -> tuple[In
     if whole is None or len(left_out) < 3 or None in left_out:
         return None, None
     values = np.array(left_out)
-    half = student_95(len(values) - 1) * math.sqrt((len(values) - 1) * values.var())
-    return (float(values.min()), float(values.max())), (whole - half, whole + half)
+    half_width = student_95(len(values) - 1) * math.sqrt((len(values) - 1) * values.var())
+    return (float(values.min()), float(values.max())), (whole - half_width, whole + half_width)
 
 
 def spread(values: Array) -> Spread | None:
     if not len(values):
         return None
     values = values.round(9)
-    counts, grid = np.unique(values, return_counts=True)[1], np.unique(values.round(2))
+    _, counts = np.unique(values, return_counts=True)
+    hundredths = np.unique(values.round(2))
     return Spread(
-        len(values),
-        len(counts),
-        float(np.sort(counts)[-3:].sum() / len(values)),
-        float(((values >= 0.1) & (values <= 0.9)).mean()),
-        int((grid < 1).sum()) / 100,
-        [band.n for band in bands(values, values, equal_edges(20))],
+        n=len(values),
+        distinct=len(counts),
+        top3_share=float(np.sort(counts)[-3:].sum() / len(values)),
+        middle_share=float(((values >= 0.1) & (values <= 0.9)).mean()),
+        gate_mobility=int((hundredths < 1).sum()) / 100,
+        histogram=[band.n for band in bands(values, values, equal_edges(20))],
     )
 
 
@@ -103,20 +115,27 @@ def tempered(probabilities: Array, temperature: float) -> Array:
 
 
 def log_loss(probabilities: Array, gold: Array, temperature: float) -> float:
-    return float(-np.log(tempered(probabilities, temperature)[np.arange(len(gold)), gold]).mean())
+    of_gold = tempered(probabilities, temperature)[np.arange(len(gold)), gold]
+    return float(-np.log(of_gold).mean())
 
 
 def fit_temperature(probabilities: Array, gold: Array) -> float:
     """Between 0.05 and 20. Log loss is convex in 1/T, so bisection on its slope finds the minimum."""
     logs = np.log(np.maximum(probabilities, _FLOOR))
-    target, low, high = logs[np.arange(len(gold)), gold].sum(), 0.05, 20.0
+    gold_logs = logs[np.arange(len(gold)), gold].sum()
+    low, high = 0.05, 20.0
     for _ in range(20):
         middle = math.sqrt(low * high)
-        low, high = (middle, high) if (tempered(probabilities, middle) * logs).sum() > target else (low, middle)
+        expected_logs = (tempered(probabilities, middle) * logs).sum()
+        if expected_logs > gold_logs:  # still too confident
+            low = middle
+        else:
+            high = middle
     return math.sqrt(low * high)
 
 
 def split_clusters(clusters: Array, share: float, seed: int) -> Array:
     """True for the rows of a random `share` of the clusters."""
     names = np.unique(clusters)
-    return np.isin(clusters, np.random.default_rng(seed).permutation(names)[: round(len(names) * share)])
+    shuffled = np.random.default_rng(seed).permutation(names)
+    return np.isin(clusters, shuffled[: round(len(names) * share)])
