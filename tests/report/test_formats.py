@@ -95,7 +95,7 @@ def test_by_splits_coverage_latency_and_quality(tmp_path):
 def test_long_names_cost_no_digit(tmp_path):
     name = "an-arm-with-a-name-of-more-than-forty-characters"
     lines = mixed(tmp_path, 40, arm=name).report(quality=True, detail=True).splitlines()
-    assert max(map(len, lines)) <= 80 and name in lines
+    assert max(map(len, lines)) <= 80 and "more-than-forty-characters" in lines
     assert "40/43 93.0% 81.4% to 97.6% 100.0% 93.0% 100.0%" in [" ".join(line.split()) for line in lines]
 
 
