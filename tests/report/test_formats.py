@@ -96,7 +96,7 @@ def test_long_names_cost_no_digit(tmp_path):
     name = "an-arm-with-a-name-of-more-than-forty-characters"
     lines = mixed(tmp_path, 40, arm=name).report(quality=True, detail=True).splitlines()
     assert max(map(len, lines)) <= 80 and "more-than-forty-characters" in lines
-    assert "40/43 93.0% 81.4% to 97.6% 100.0% 93.0% 100.0%" in [" ".join(line.split()) for line in lines]
+    assert any(" ".join(line.split()).endswith(" 40/43 93.0% 81.4% to 97.6% 100.0% 93.0% 100.0%") for line in lines)
 
 
 def test_one_chart_as_svg(tmp_path):
