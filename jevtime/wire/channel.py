@@ -1,79 +1,86 @@
-"""One connection, and all that jevtime uses of aiohttp below `ClientSession`.
+"""One connection. It writes a request as ready bytes, and fills in the exchange as the response comes.
 
-aiohttp's connector opens the connection (DNS, proxies, TLS) and its C parser reads the response. Requests
-are written as ready bytes, which costs a third of the CPU of `ClientSession.post`. That relies on
-`ClientRequest`, `TCPConnector.connect`, `Connection.transport` and `HttpResponseParser`, so aiohttp's minor
-version is pinned and tests/wire covers each of them.
+A request is stale, and may be sent again for free, only on a reused connection and on evidence that it went unread:
+- the write failed, or the server's close or parting 408 left before any of the request reached it;
+- or the connection was reset just after a reply, by a server that was seen to close unasked after its replies.
 """
 
 import asyncio
-import errno
-import socket
-import ssl
-from contextvars import ContextVar
-from typing import Any, cast
-
-from aiohttp import (
-    ClientConnectorDNSError,
-    ClientError,
-    ClientHttpProxyError,
-    ClientRequest,
-    ClientSSLError,
-    ClientTimeout,
-    StreamReader,
-    TCPConnector,
-)
-from aiohttp.connector import Connection
-from aiohttp.http import HttpResponseParser
-from aiohttp.http_exceptions import HttpProcessingError
-from yarl import URL
+from typing import cast
 
 from jevtime.model.vocabulary import Reason
-from jevtime.wire.clock import WallOffset, now_ns
-from jevtime.wire.exchange import MAX_RESPONSE_BYTES, Exchange
+from jevtime.wire.clock import now_ns
+from jevtime.wire.exchange import Exchange, WireFailure
+from jevtime.wire.habits import UNUSED, ClosingHabits
 from jevtime.wire.loop import MeasuringLoop
-from jevtime.wire.stamps import KernelSocket, TimedSocket
+from jevtime.wire.response import ResponseReader
+from jevtime.wire.stamps import TimedSocket
 
-# Beyond two round trips. A reset shows that the request was never read, and that server may have been slow to close.
-_STALE_GRACE_NS, _UNREAD_GRACE_NS = 5_000_000, 20_000_000
 _WINDOW_BYTES = 60_000  # a larger body may have waited for this client to read
-_OUT_OF_SOCKETS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL)
-_made: ContextVar[list[TimedSocket]] = ContextVar("made")
+_RECENT_NS = 100_000_000  # a connection that replied within this time cannot have met an idle timeout
+_STAMP_DOUBT_NS = 1_000_000
+_REQUEST_TIMEOUT = 408
 
 
-class ConnectFailure(Exception):
-    """Its arguments are the reason and the detail."""
+class _NotConnected(asyncio.Transport):
+    """Stands in until the handshake is over, since a connection can be lost before then."""
+
+    def abort(self) -> None:
+        pass
 
 
 class Channel(asyncio.Protocol):
-    connected = True  # the parser's payloads ask
-
-    def __init__(self, loop: MeasuringLoop, connection: Connection, sock: TimedSocket) -> None:
-        self.loop, self.socket, self._connection = loop, sock, connection
+    def __init__(self, loop: MeasuringLoop, sock: TimedSocket, habits: ClosingHabits) -> None:
         self.open = True
-        self._transport = cast(asyncio.Transport, connection.transport)
-        self._transport.set_protocol(self)
-        self._parser: Any = HttpResponseParser(
-            cast(Any, self), loop, MAX_RESPONSE_BYTES, read_until_eof=True, max_line_size=2**16, max_field_size=2**16
-        )
-        self._done: asyncio.Future[None] | None = None
+        self.last_status = UNUSED
+        self._loop, self._socket, self._habits = loop, sock, habits
+        self._transport: asyncio.Transport = _NotConnected()
+        self._reader = ResponseReader()
         self._exchange = Exchange(0, [])
-        self._payload: StreamReader | None = None
+        self._done: asyncio.Future[None] | None = None  # None while idle
+        self._closed: asyncio.Future[None] = loop.create_future()
         self._timer: asyncio.TimerHandle | None = None
-        self._deadline_ns = self._size = self._busy_at_first_byte_ns = 0
-        self._reused = self._closing = False
+        self._deadline_ns = self._replied_ns = self._busy_at_first_byte_ns = 0
+        self._reused = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def is_usable(self) -> bool:
+        """Also looks for a close that the loop has not met yet. What waits on an unused one may be a TLS ticket."""
+        if self.open and now_ns() - self._replied_ns > _RECENT_NS and self.last_status and not self._socket.is_quiet():
+            self.close()
+        return self.open
+
+    async def watch_for_close(self) -> None:
+        """Waits to see whether the server keeps the connection after its last reply, unless that is known."""
+        if not self.open or self.last_status in self._habits.kept_after:
+            return
+        remaining_ns = self._replied_ns + self._habits.watch_ns - now_ns()
+        try:
+            if remaining_ns > 0:
+                await asyncio.wait([self._closed], timeout=remaining_ns / 1e9)
+        except asyncio.CancelledError:
+            self.close()
+            raise
+        if self.open and (self._done is not None or self._socket.is_quiet()):
+            self._habits.kept_after.add(self.last_status)
+        else:
+            self.close()
 
     def send(self, request: bytes, exchange: Exchange, timeout_ns: int) -> asyncio.Future[None]:
         """Fills in `exchange`. One that has a start already had to connect."""
-        done: asyncio.Future[None] = asyncio.Future(loop=self.loop)
+        done: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         self._done = done
-        self._exchange, self._payload, self._size = exchange, None, 0
+        self._exchange = exchange
         self._reused = not exchange.start_ns
-        sock = self.socket
+        self._reader.expect()
+        sock = self._socket
         sock.armed = True
         self._transport.write(request)
         if sock.armed:  # the transport is closing and wrote nothing
             sock.sent_ns = now_ns()
+            sock.closed_before_request = True
         if self._reused:
             exchange.start_ns = sock.sent_ns
         else:
@@ -81,106 +88,103 @@ class Channel(asyncio.Protocol):
             exchange.dns_ns = sock.made_ns - exchange.start_ns
             exchange.connect_ns = connected_ns - sock.made_ns
             exchange.tls_ns = sock.sent_ns - connected_ns
-        earlier_deadline_ns, self._deadline_ns = self._deadline_ns, exchange.start_ns + timeout_ns
-        if self._timer is not None and self._deadline_ns < earlier_deadline_ns:
-            self._timer.cancel()
-            self._timer = None
-        if self._timer is None:  # one timer that follows the deadline is cheaper than one for each request
-            self._timer = self.loop.call_at(self._deadline_ns / 1e9, self._check_deadline)
+        # One timer that follows the deadline is cheaper than one for each request.
+        last_deadline_ns, self._deadline_ns = self._deadline_ns, exchange.start_ns + timeout_ns
+        if self._timer is None or self._deadline_ns < last_deadline_ns:
+            self._set_timer()
         return done
 
     def data_received(self, data: bytes) -> None:
-        if self._done is None:
-            self.close()  # nobody asked
+        if self._done is None:  # nobody asked
+            self.connection_lost(None)
             return
-        exchange, sock = self._exchange, self.socket
+        exchange, sock, reader = self._exchange, self._socket, self._reader
+        try:
+            piece = reader.feed(data)
+        except WireFailure as failure:
+            self._fail(failure.reason, failure.detail)
+            return
         if not exchange.first_byte_ns:
-            if sock.read_ns < sock.sent_ns - 1_000_000 and self._reused:
-                self._fail("stale_connection")  # a parting 408 that arrived before the request left
+            arrived_first = sock.read_ns < sock.sent_ns - _STAMP_DOUBT_NS
+            if self._reused and (arrived_first or (reader.status == _REQUEST_TIMEOUT and sock.request_is_unreceived())):
+                self._fail("stale_connection", "the server had given up on the connection")
                 return
+            self._habits.answered_after.add(self.last_status)
             exchange.first_byte_ns = sock.read_ns
             self._busy_at_first_byte_ns = sock.watch.busy_ns - sock.watch.last_busy_ns
         exchange.stop_ns, exchange.slack_ns, exchange.kernel_stamp = sock.read_ns, sock.slack_ns, sock.from_kernel
-        try:
-            for message, body in self._parser.feed_data(data)[0]:
-                if self._payload is not None:
-                    self._closing = True  # a second response to one request
-                elif message.code >= 200:
-                    self._payload, self._closing = body, message.should_close
-                    exchange.status, exchange.headers = message.code, message.headers
-            if (payload := self._payload) is None:
-                return
-            piece = payload.read_nowait()
-        except HttpProcessingError as error:
-            self._fail("protocol", error.message)
-            return
         if piece:
-            self._size += len(piece)
-            if self._size > MAX_RESPONSE_BYTES:
-                self._fail("too_large", f"the response is over {MAX_RESPONSE_BYTES // 2**20} MiB")
-                return
             exchange.chunks.append((sock.read_ns - exchange.start_ns, sock.slack_ns, piece))
-        if payload.is_eof():
+        if reader.complete:
             self._complete()
 
     def eof_received(self) -> None:
+        self._socket.note_close()
         self.connection_lost(None)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if self._done is None:
-            self.close()
+        if not self.open:
             return
-        exchange, sock, payload = self._exchange, self.socket, self._payload
-        if payload is not None and error is None:
-            try:
-                self._parser.feed_eof()
-            except HttpProcessingError:
-                pass  # shorter than it promised
-            else:
-                self._closing, exchange.slack_ns = True, exchange.slack_ns or 0  # its end may be the close
-                self._complete()
-                return
-        earliest_close_ns = sock.watch.woke_ns - sock.watch.last_busy_ns
-        reset = error is not None or sock.fileno() < 0 or sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-        grace_ns = _UNREAD_GRACE_NS if reset else _STALE_GRACE_NS
-        at_once = earliest_close_ns - sock.sent_ns < 2 * (sock.rtt_ns or 0) + grace_ns
-        stale = self._reused and at_once and not exchange.first_byte_ns
-        self._fail("stale_connection" if stale else "disconnected", str(error or "the server closed the connection"))
+        since_reply_ns = now_ns() - self._replied_ns
+        if self._done is None:
+            self._habits.saw_close(self.last_status, since_reply_ns, unasked=True)
+            self.close()
+        elif error is None and self._reader.ends_with_connection():
+            self._exchange.slack_ns = self._exchange.slack_ns or 0  # its end may be the close
+            self._complete()
+            self.close()
+        elif self._went_unread(error, since_reply_ns):
+            self._habits.saw_close(self.last_status, since_reply_ns, unasked=True)
+            self._fail("stale_connection", "the server had closed the connection")
+        else:
+            self._habits.saw_close(self.last_status, since_reply_ns, unasked=False)
+            self._fail("disconnected", str(error or "the server closed the connection"))
 
-    def pause_reading(self) -> None:
-        self._parser.pause_reading()  # stops a decompression bomb, which is over the limit by now
-
-    def resume_reading(self, resume_parser: bool = True) -> None:
-        """The parser's payloads call this; reading never resumes after a pause."""
+    def _went_unread(self, error: Exception | None, since_reply_ns: int) -> bool:
+        if not self._reused or self._exchange.first_byte_ns:
+            return False
+        if self._socket.closed_before_request is not None:
+            return self._socket.closed_before_request
+        return isinstance(error, ConnectionError) and self._habits.explains_reset(since_reply_ns)
 
     def _complete(self) -> None:
-        exchange, sock = self._exchange, self.socket
+        exchange, sock, reader = self._exchange, self._socket, self._reader
         exchange.rtt_ns = sock.rtt_ns
-        if self._size > _WINDOW_BYTES:
-            exchange.slack_ns = sock.watch.busy_until(now_ns()) - self._busy_at_first_byte_ns
+        self._replied_ns, self.last_status = exchange.stop_ns, reader.status
+        reusable = reader.keep_alive
+        if reader.body_bytes > _WINDOW_BYTES:
+            busy_ns = sock.watch.busy_until(now_ns()) - self._busy_at_first_byte_ns
+            exchange.slack_ns = max(exchange.slack_ns or 0, busy_ns)
         if sock.write_slack_ns is not None:
             exchange.slack_ns = (exchange.slack_ns or 0) + sock.write_slack_ns
-            self._closing |= self._transport.get_write_buffer_size() > 0
+            reusable = reusable and self._transport.get_write_buffer_size() == 0
         self._finish()
-        if self._closing:
+        if not reusable:
             self.close()
 
-    def _fail(self, reason: Reason, detail: str = "") -> None:
+    def _fail(self, reason: Reason, detail: str) -> None:
         self._exchange.failure, self._exchange.detail, self._exchange.stop_ns = reason, detail, now_ns()
         self._finish()
         self.close()
 
     def _finish(self) -> None:
+        if self._reader.status:
+            self._exchange.status, self._exchange.headers = self._reader.status, self._reader.headers
         done, self._done = self._done, None
         if done is not None and not done.done():
             done.set_result(None)
+
+    def _set_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(self._deadline_ns / 1e9, self._check_deadline)
 
     def _check_deadline(self) -> None:
         self._timer = None
         if self._done is None:
             return
         if now_ns() < self._deadline_ns:
-            self._timer = self.loop.call_at(self._deadline_ns / 1e9, self._check_deadline)
+            self._set_timer()
         else:
             self._fail("timeout", "no complete response in time")
 
@@ -190,57 +194,4 @@ class Channel(asyncio.Protocol):
             if self._timer is not None:
                 self._timer.cancel()
             self._transport.abort()
-            self._connection.close()
-
-
-class Dialer:
-    def __init__(
-        self, url: URL, proxy: URL | None, tls: ssl.SSLContext | None, wall: WallOffset | None, cache_dns: bool
-    ) -> None:
-        self.loop = cast(MeasuringLoop, asyncio.get_running_loop())
-        self._wall = wall
-        self._connector = TCPConnector(limit=0, socket_factory=self._socket, use_dns_cache=cache_dns)
-        self._request = ClientRequest("POST", url, loop=self.loop, proxy=proxy, ssl=tls or True)
-
-    def _socket(self, address: Any) -> TimedSocket:
-        family, kind, protocol = address[:3]
-        if self._wall is None:
-            sock = TimedSocket(family, kind, protocol, self.loop.watch)
-        else:
-            sock = KernelSocket(family, kind, protocol, self.loop.watch, self._wall)
-        _made.get().append(sock)
-        return sock
-
-    async def dial(self, timeout_ns: int) -> Channel:
-        made: list[TimedSocket] = []
-        _made.set(made)
-        try:
-            async with asyncio.timeout(timeout_ns / 1e9):
-                connection = await self._connector.connect(self._request, [], ClientTimeout())
-        except TimeoutError:
-            raise ConnectFailure("timeout", "no connection in time") from None
-        except ClientHttpProxyError as error:  # its text would show the proxy's password
-            raise ConnectFailure("proxy", f"the proxy answered {error.status} {error.message}") from None
-        except (ClientError, OSError) as error:
-            raise ConnectFailure(_reason(error), str(getattr(error, "os_error", None) or error)) from None
-        transport = connection.transport
-        if transport is None or transport.is_closing():
-            connection.close()
-            raise ConnectFailure("disconnected", "the server closed the connection")
-        descriptor = transport.get_extra_info("socket").fileno()
-        sock = next(sock for sock in made if sock.fileno() == descriptor)
-        sock.first_write_ns = sock.sent_ns  # of the TLS or proxy handshake, if there was one
-        sock.made_ns = made[0].made_ns  # addresses that were tried first count as connecting
-        sock.rtt_ns = sock.rtt_ns or (sock.first_write_ns or now_ns()) - sock.made_ns
-        return Channel(self.loop, connection, sock)
-
-    async def close(self) -> None:
-        await self._connector.close()
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, ClientConnectorDNSError):
-        return "dns"
-    if isinstance(error, ClientSSLError):
-        return "tls"
-    return "client_limit" if getattr(error, "errno", None) in _OUT_OF_SOCKETS else "connect"
+            self._closed.set_result(None)

@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from yarl import URL
 
-from jevtime.wire.channel import Channel, ConnectFailure, Dialer
+from jevtime.wire.channel import Channel
 from jevtime.wire.clock import WallOffset, now_ns
-from jevtime.wire.exchange import Exchange
-from jevtime.wire.route import find_proxy, request_head, trust
+from jevtime.wire.dialer import Dialer
+from jevtime.wire.exchange import Exchange, WireFailure
+from jevtime.wire.habits import ClosingHabits
+from jevtime.wire.route import find_proxy, request_head
 
 _OPENERS = 8  # more at once overflow the listen queue of small servers
 
@@ -30,8 +32,8 @@ class Pool:
         address = URL(url)
         self.proxy = find_proxy(address, proxy)
         self._head = request_head(address, headers, self.proxy, method)
-        tls = trust(ca_file) if address.scheme == "https" else None
-        self._dialer = Dialer(address, self.proxy, tls, wall, cache_dns=reuse)
+        self._habits = ClosingHabits()
+        self._dialer = Dialer(address, self.proxy, ca_file=ca_file, wall=wall, habits=self._habits, cache_dns=reuse)
         self._timeout_ns = round(timeout_s * 1e9)
         self._reuse = reuse
         self._idle: list[Channel] = []
@@ -45,10 +47,11 @@ class Pool:
 
     async def open(self, count: int) -> None:
         """Have `count` connections ready. A failure is left for the request that meets it to record."""
+        await asyncio.gather(*(channel.watch_for_close() for channel in self._idle))
         missing = iter(range(self.trim(count)))
 
         async def opener() -> None:
-            with suppress(ConnectFailure):
+            with suppress(WireFailure):
                 for _ in missing:
                     self._idle.insert(0, await self._dialer.dial(self._timeout_ns))
 
@@ -58,30 +61,35 @@ class Pool:
         """`timeout_s` replaces the pool's timeout for this exchange alone."""
         timeout_ns = self._timeout_ns if timeout_s is None else round(timeout_s * 1e9)
         request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
-        exchange, idle = Exchange(0, []), self._idle
-        while idle and not new_connection:
-            channel = idle.pop()
-            if channel.open:
+        exchange = Exchange(0, [])
+        kept_after = self._habits.kept_after
+        while self._idle and not new_connection:
+            channel = self._idle.pop()
+            if channel.last_status not in kept_after:
+                await channel.watch_for_close()
+            if channel.is_usable():
                 break
         else:
             exchange.start_ns = now_ns()
             try:
                 channel = await self._dialer.dial(timeout_ns)
-            except ConnectFailure as failure:
+            except WireFailure as failure:
                 exchange.stop_ns = now_ns()
-                exchange.failure, exchange.detail = failure.args
+                exchange.failure, exchange.detail = failure.reason, failure.detail
                 return exchange
         try:
             await channel.send(request, exchange, timeout_ns)
         except asyncio.CancelledError:
             channel.close()
             raise
-        if self._reuse and channel.open:
+        if not self._reuse or not channel.open:
+            channel.close()
+        elif exchange.status in kept_after:
             self._idle.append(channel)
         else:
-            channel.close()
+            self._idle.insert(0, channel)  # last in line, so that watching it seldom holds a request up
         return exchange
 
     async def close(self) -> None:
         self.trim(0)
-        await self._dialer.close()
+        await asyncio.sleep(0)  # a transport closes its socket in the loop's next round

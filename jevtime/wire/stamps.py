@@ -5,7 +5,9 @@
 - The stamp is exact if the connection is still established and one data segment came since the last read.
   Otherwise something later (a FIN, a TLS ticket, another event) may have moved it: it is an upper bound,
   and its slack is how long the loop may have left the bytes waiting.
-- With no stamp, or after a step of the wall clock, the time of the read stands in, as an upper bound.
+- A read has the time of its last segment in sequence. If that one overtook a lost or late segment, its time is
+  earlier than the bytes could be read, and is not used.
+- Then, or with no stamp, or after a step of the wall clock, the time of the read stands in, as an upper bound.
 """
 
 import os
@@ -15,18 +17,25 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from socket import IPPROTO_TCP
 from time import time_ns
 from typing import Any
 
 from jevtime.wire.clock import STEP_NS, WallOffset, now_ns
 from jevtime.wire.loop import WatchedSelector
 
+if sys.platform == "linux":
+    import fcntl
+    import termios
+
 _SO_TIMESTAMPNS = 35  # Python's socket module does not name it
 _CONTROL_BYTES = 32
 _READ_BYTES = 65536
 _ESTABLISHED = 1
 _TIMESPEC = struct.Struct("@ll")
-_TCP_INFO = struct.Struct("@B147xII")  # tcpi_state, tcpi_min_rtt, tcpi_data_segs_in
+_TCP_INFO_OPTION = 11
+# tcpi_state, tcpi_last_data_recv, tcpi_min_rtt, tcpi_data_segs_in and tcpi_rcv_ooopack, which came with Linux 5.4
+_TCP_INFO = struct.Struct("@B51xI92xII68xI")
 _send = socket.socket.send
 
 
@@ -34,8 +43,19 @@ class TimedSocket(socket.socket):
     """Stamps with the time of the read. This much works on every platform."""
 
     __slots__ = (
-        *("armed", "busy_at_short_write_ns", "first_write_ns", "from_kernel", "made_ns", "read_ns"),
-        *("rtt_ns", "sent_ns", "slack_ns", "watch", "write_slack_ns"),
+        "armed",
+        "busy_at_short_write_ns",
+        "closed_before_request",
+        "first_write_ns",
+        "from_kernel",
+        "made_ns",
+        "read_ns",
+        "rtt_ns",
+        "sent_bytes",
+        "sent_ns",
+        "slack_ns",
+        "watch",
+        "write_slack_ns",
     )
 
     def __init__(self, family: int, kind: int, protocol: int, watch: WatchedSelector) -> None:
@@ -45,6 +65,8 @@ class TimedSocket(socket.socket):
         self.armed = True  # the next write is the start of something
         self.from_kernel = False
         self.first_write_ns = self.sent_ns = self.read_ns = self.busy_at_short_write_ns = 0
+        self.sent_bytes = 0  # by the request's first write
+        self.closed_before_request: bool | None = None  # None until the server closes
         self.rtt_ns: int | None = None
         self.slack_ns: int | None = None
         self.write_slack_ns: int | None = None  # set when the request did not fit in one write
@@ -56,7 +78,11 @@ class TimedSocket(socket.socket):
         self.armed = False
         self.write_slack_ns = None
         self.sent_ns = now_ns()
-        written = _send(self, data)
+        try:
+            self.sent_bytes = written = _send(self, data)
+        except ConnectionError:
+            self.closed_before_request = True
+            raise
         if written < len(data):
             self.write_slack_ns, self.busy_at_short_write_ns = 0, self.watch.busy_until(now_ns())
         return written
@@ -68,25 +94,49 @@ class TimedSocket(socket.socket):
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         data = super().recv(_READ_BYTES)
         self._stamp_read(now_ns())
+        if not data:
+            self.note_close()
         return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
         size = super().recv_into(buffer)
         self._stamp_read(now_ns())
+        if not size:
+            self.note_close()
         return size
 
     def _stamp_read(self, moment_ns: int) -> None:
         self.read_ns, self.from_kernel = moment_ns, False
         self.slack_ns = self.watch.last_busy_ns + moment_ns - self.watch.woke_ns
 
+    def note_close(self) -> None:
+        """The server has closed in good order. Asked at once, before TLS writes its own goodbye."""
+        if self.closed_before_request is None and self.fileno() >= 0:
+            self.closed_before_request = self.request_is_unreceived()
+
+    def request_is_unreceived(self) -> bool:
+        """All that a server sends acknowledges what it has received, so this shows what it had when it last sent."""
+        if sys.platform != "linux":  # a reset that follows a close answers bytes that came too late
+            return self.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
+        unacknowledged = fcntl.ioctl(self, termios.TIOCOUTQ, bytes(4))
+        return int.from_bytes(unacknowledged, sys.byteorder) >= self.sent_bytes
+
+    def is_quiet(self) -> bool:
+        """Whether nothing waits to be read, not even a close."""
+        try:
+            super().recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
 
 class KernelSocket(TimedSocket):
-    __slots__ = ("segments", "wall")
+    __slots__ = ("checked_ns", "out_of_order", "segments", "wall")
 
     def __init__(self, family: int, kind: int, protocol: int, watch: WatchedSelector, wall: WallOffset) -> None:
         super().__init__(family, kind, protocol, watch)
         self.wall = wall
-        self.segments = 0
+        self.segments = self.out_of_order = self.checked_ns = 0  # the kernel's counts at the last read, and its time
         self.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
 
     def sendmsg(self, buffers: Any, *rest: Any) -> int:
@@ -96,26 +146,46 @@ class KernelSocket(TimedSocket):
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         data, control, _, _ = self.recvmsg(_READ_BYTES, _CONTROL_BYTES)
         self._stamp(control)
+        if not data:
+            self.note_close()
         return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
         size, control, _, _ = self.recvmsg_into([buffer], _CONTROL_BYTES)
         self._stamp(control)
+        if not size:
+            self.note_close()
         return size
 
     def _stamp(self, control: list[tuple[int, int, bytes]]) -> None:
-        moment, wall = now_ns(), self.wall
-        if not -STEP_NS < time_ns() - moment - wall.offset_ns < STEP_NS:
+        info = self.getsockopt(IPPROTO_TCP, _TCP_INFO_OPTION, _TCP_INFO.size)
+        state, since_data_ms, rtt_us, segments, out_of_order = _TCP_INFO.unpack(info)
+        moment_ns, wall = now_ns(), self.wall
+        if not -STEP_NS < time_ns() - moment_ns - wall.offset_ns < STEP_NS:
             wall.recheck()
-        state, rtt_us, segments = _TCP_INFO.unpack(self.getsockopt(6, 11, 156))  # IPPROTO_TCP, TCP_INFO
-        exact = state == _ESTABLISHED and segments == self.segments + 1
-        self.segments, self.rtt_ns = segments, rtt_us * 1000
-        if not control or wall.stepped_ns > self.sent_ns:
-            self._stamp_read(moment)
-            return
-        seconds, nanoseconds = _TIMESPEC.unpack(control[0][2])
-        self.read_ns, self.from_kernel = seconds * 1_000_000_000 + nanoseconds - wall.offset_ns, True
-        self.slack_ns = None if exact else self.watch.last_busy_ns + moment - self.watch.woke_ns
+        if control and wall.stepped_ns <= self.sent_ns:
+            seconds, nanoseconds = _TIMESPEC.unpack(control[0][2])
+            self.read_ns = seconds * 1_000_000_000 + nanoseconds - wall.offset_ns
+            self.from_kernel = True
+            if out_of_order and self._may_have_overtaken(out_of_order):
+                self._stamp_late_read(moment_ns, since_data_ms)
+            elif state == _ESTABLISHED and segments == self.segments + 1:
+                self.slack_ns = None
+            else:
+                self.slack_ns = self.watch.last_busy_ns + moment_ns - self.watch.woke_ns
+        else:
+            self._stamp_read(moment_ns)
+        self.segments, self.out_of_order, self.checked_ns = segments, out_of_order, moment_ns
+        self.rtt_ns = rtt_us * 1000
+
+    def _may_have_overtaken(self, out_of_order: int) -> bool:
+        """The stamped segment came in order if it came after the last read, and none has come out of order since."""
+        return out_of_order != self.out_of_order or self.read_ns <= self.checked_ns
+
+    def _stamp_late_read(self, moment_ns: int, since_data_ms: int) -> None:
+        """The kernel knows to a tick when the gap was filled, which shows a wait that the loop could not see."""
+        busy_ns = self.watch.last_busy_ns + moment_ns - self.watch.woke_ns
+        self.read_ns, self.slack_ns = moment_ns, max(busy_ns, since_data_ms * 1_000_000)
 
 
 @contextmanager

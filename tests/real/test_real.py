@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 import jevtime
 from tests.support.programs import free_port, is_listening
 
@@ -33,10 +35,11 @@ def test_llama_server_against_llm2jev():
     assert not any(map(is_listening, ports))
 
 
-def test_streams_lose_no_call_although_the_server_closes_after_each():
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_streams_lose_no_call_although_the_server_closes_after_each(concurrency):
     plain = llama(free_port())
     arms = {"stream": plain | {"stream": True, "probabilities": "logprobs"}}
-    run = jevtime.run({"arms": arms}, "run", limit=100)
+    run = jevtime.run({"arms": arms}, "run", limit=100, concurrency=concurrency)
     print(run.report())
     arm = run.summary()["arms"]["stream"]
     assert arm["outcomes"]["compliant"] == arm["latency_ms"]["first_token"]["n"] == 100

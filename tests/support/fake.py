@@ -3,10 +3,13 @@
 import json
 import re
 import socket
+import ssl
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+
+import trustme
 
 MARKER = re.compile(r"^\[[0-9a-f]{12}\] ")
 
@@ -41,6 +44,14 @@ def after(seconds, reply=None):
         return reply or verdict()
 
     return behave
+
+
+def server_context(address):
+    """TLS for a fake judge. Its private CA is written to ca.pem."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(address).configure_cert(context)
+    authority.cert_pem.write_to_path("ca.pem")
+    return context
 
 
 @dataclass

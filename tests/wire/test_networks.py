@@ -1,3 +1,5 @@
+import select
+import socket
 from base64 import b64encode
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,7 @@ from yarl import URL
 from jevtime import InputError
 from jevtime.wire.route import find_proxy, request_head
 from tests.support.programs import find, free_port, listening, nginx_tls
+from tests.wire.test_pool import exchanges
 
 
 def needs(program):
@@ -75,6 +78,60 @@ def test_loopback_and_no_proxy_bypass_the_proxy(monkeypatch, host, proxied):
     monkeypatch.setenv("https_proxy", "proxy.test:3128")
     monkeypatch.setenv("NO_PROXY", ".corp.test, 192.0.2.0/24,ported.test:81")
     assert find_proxy(URL(f"https://{host}/"), None) == (URL("http://proxy.test:3128") if proxied else None)
+
+
+@pytest.mark.parametrize(
+    ("entry", "direct", "proxied"),
+    [
+        ("*", "judge.test", None),
+        ("*.a.test", "b.a.test", "a.test"),
+        ("A.Test", "b.a.test.", "ba.test"),
+        ("[fd00::1]", "[fd00:0::1]:8443", "[fd00::2]"),
+        ("[fd00::1]:8443", "[fd00::1]:8443", "[fd00::1]"),
+        ("fd00::/8", "[fd12::1]", "[2001:db8::1]"),
+        ("192.0.2.7:443", "192.0.2.7", "192.0.2.7:444"),
+        ("https://a.test", "a.test", "b.test"),
+        ("b\xfccher.test", "xn--bcher-kva.test", "bucher.test"),
+        ("http://a.test,a.test:x,[,.,:,2.7", None, "a.test"),
+    ],
+)
+def test_no_proxy_entries_as_other_clients_write_them(monkeypatch, entry, direct, proxied):
+    monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
+    monkeypatch.setenv("NO_PROXY", f"other.test, {entry} last.test,")
+    assert direct is None or find_proxy(URL(f"https://{direct}/"), None) is None
+    assert proxied is None or find_proxy(URL(f"https://{proxied}/"), None) == URL("http://proxy.test:3128")
+
+
+def relay_to(port):
+    """Makes a fake judge a proxy that opens every tunnel to one loopback port."""
+
+    def behave(request):
+        with socket.create_connection(("127.0.0.1", port)) as server:
+            request.socket.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            other = {request.socket: server, server: request.socket}
+            while ready := select.select(list(other), [], [], 10)[0]:
+                if not (data := ready[0].recv(65536)):
+                    return
+                other[ready[0]].sendall(data)
+
+    return behave
+
+
+def test_a_proxy_that_is_itself_reached_over_tls(judge, tls):
+    server = judge(tls=tls)
+    proxy = judge(relay_to(server.port), tls=tls)
+    tunnelled = exchanges(server.url, 2, proxy=proxy.base.replace("//", "//user:a%3Ab@"), ca_file="ca.pem")
+    assert [exchange.status for exchange in tunnelled] == [200, 200]
+    [connect] = proxy.requests
+    assert connect.line == f"CONNECT 127.0.0.1:{server.port} HTTP/1.1"
+    assert connect.headers["proxy-authorization"] == "Basic " + b64encode(b"user:a:b").decode()
+    assert "proxy-authorization" not in server.requests[0].headers
+    assert exchanges("http://judge.invalid/", proxy=server.base, ca_file="ca.pem")[0].status == 200
+
+
+@pytest.mark.parametrize("answer", [None, b"SSH-2.0\r\n", b"HTTP/1.1 407 X\r\nContent-Length: 0\r\n\r\n"])
+def test_a_proxy_that_opens_no_tunnel_is_blamed(judge, answer):
+    assert exchanges("https://judge.invalid/", proxy=judge(lambda _: answer).base)[0].failure == "proxy"
 
 
 def test_ipv6(judge, run):

@@ -1,19 +1,20 @@
-"""These also pin what jevtime relies on in aiohttp and asyncio."""
+"""These also pin what jevtime relies on in asyncio and httptools."""
 
 import asyncio
 import gzip
-import ssl
+import socket
 import sys
 import time
 import zlib
 
 import pytest
-import trustme
+from truststore import SSLContext
 
 from jevtime.wire import clock, stamps
 from jevtime.wire.exchange import MAX_RESPONSE_BYTES
 from jevtime.wire.loop import MeasuringLoop
 from jevtime.wire.pool import Pool
+from jevtime.wire.response import MAX_HEAD_BYTES
 from tests.support.fake import CHUNKED, chunk, http
 from tests.support.programs import free_port
 
@@ -43,14 +44,6 @@ def in_pieces(*pieces, pause=0.0, close=False):
         return None if close else b""
 
     return behave
-
-
-@pytest.fixture
-def tls():
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path("ca.pem")
-    return context
 
 
 @linux
@@ -103,8 +96,13 @@ def test_the_interval_ends_at_the_last_byte(judge):
         b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\n\r\n" + http(b"hello"),
         http(gzip.compress(b"hello"), Content_Encoding="gzip"),
         http(zlib.compress(b"hello"), Content_Encoding="deflate"),
+        http(zlib.compress(b"hello", wbits=-15), Content_Encoding="deflate"),
+        http(gzip.compress(b"he") + gzip.compress(b"llo"), Content_Encoding="GZIP"),
+        CHUNKED + b"5 \r\nhello\r\n0\r\nTrailer: late\r\n\r\n",
+        b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
+        http(b"hello", Upgrade="h2", Connection="Upgrade"),
     ],
-    ids=["length", "chunked", "interim", "gzip", "deflate"],
+    ids=["length", "chunked", "interim", "gzip", "deflate", "bare", "members", "trailer", "line-feeds", "offer"],
 )
 @pytest.mark.parametrize("bytewise", [False, True])
 def test_every_framing_gives_the_body_and_keeps_the_connection(judge, reply, bytewise):
@@ -130,11 +128,70 @@ def test_a_body_that_ends_with_the_connection_is_complete_and_marked(judge):
         (b"SSH-2.0-OpenSSH\r\n", "protocol"),
         (http(b"not gzip", Content_Encoding="gzip"), "protocol"),
         (http(gzip.compress(bytes(8 * MAX_RESPONSE_BYTES), 1), Content_Encoding="gzip"), "too_large"),
+        (http(b"hello", Content_Encoding="br"), "protocol"),
+        (http(b"hello", Cookie="x" * 2 * MAX_HEAD_BYTES), "protocol"),
+        (b"HTTP/1.1 100 Continue\r\n\r\n" * 20_000, "protocol"),
+        (b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n", "protocol"),
     ],
-    ids=["short", "unfinished", "headers", "not-http", "bad-gzip", "bomb"],
+    ids=["short", "unfinished", "headers", "not-http", "bad-gzip", "bomb", "brotli", "long-head", "interim", "upgrade"],
 )
 def test_a_broken_response_is_a_failure_with_its_reason(judge, reply, reason):
     assert exchanges(judge(in_pieces(reply, close=True)).url)[0].failure == reason
+
+
+def test_headers_go_by_lower_case_name_and_belong_to_the_final_response(judge):
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: early\r\n\r\n"
+    final = b"HTTP/1.1 204 X\r\nEmpty:\r\nX-Id: first \r\nx-id: second\r\nName: caf\xc3\xa9\xff\r\n\r\n"
+    [exchange] = exchanges(judge(lambda _: hints + final).url)
+    assert (exchange.status, exchange.headers) == (204, {"empty": "", "x-id": "first", "name": "caf\xe9\ufffd"})
+
+
+@pytest.mark.parametrize("extra", [http(b"other", 500, Mark="other"), b"HTT", b"junk"])
+def test_what_follows_a_response_is_never_the_next_ones(judge, extra):
+    server = judge(lambda _: http(b"hello") + extra)
+    for exchange in exchanges(server.url, 2):
+        assert (exchange.status, exchange.body, "mark" in exchange.headers) == (200, b"hello", False)
+    assert len(server.connections) == 2
+
+
+def test_a_name_is_looked_up_once_and_a_dead_address_is_passed_over(judge, monkeypatch):
+    server, lookups = judge(lambda _: http(b"ok", Connection="close")), []
+
+    def look_up(host, *_, **__):
+        lookups.append(host)
+        ports = (free_port(), server.port)
+        return [(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", ("127.0.0.1", port)) for port in ports]
+
+    monkeypatch.setattr("socket.getaddrinfo", look_up)
+    assert [exchange.body for exchange in exchanges("http://judge.invalid/", 3, opened=4)] == [b"ok"] * 3
+    assert lookups == ["judge.invalid"]
+
+
+def test_a_handshake_that_gets_no_answer_times_out():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"https://127.0.0.1:{silent.getsockname()[1]}/"
+        assert exchanges(url, opened=0, timeout=0.1)[0].failure == "timeout"
+
+
+@linux
+def test_the_systems_store_is_trusted_on_macos_and_the_stamps_hold(judge, tls, monkeypatch):
+    """Here truststore stands on OpenSSL, which reads the variable at each handshake."""
+    contexts = []
+
+    def system_store(protocol):
+        contexts.append(SSLContext(protocol))
+        monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+        return contexts[-1]
+
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("truststore.SSLContext", system_store)
+    url = judge(tls=tls).url
+    assert exchanges(url)[0].failure == "tls" and not contexts
+    monkeypatch.setattr("jevtime.wire.route.platform", "darwin")
+    [exchange] = exchanges(url)
+    assert exchange.status == 200 and exchange.kernel_stamp and len(contexts) == 1
+    assert exchanges(url)[0].status == 200 and len(contexts) == 1  # the variable now names the certificates
 
 
 def test_an_endless_body_is_too_large(judge):
@@ -166,12 +223,6 @@ def test_one_exchange_can_have_a_longer_or_shorter_timeout_than_the_pool(judge):
 
 def test_a_late_close_is_the_judges_failure(judge):
     assert exchanges(judge(lambda _: time.sleep(0.5)).url)[0].failure == "disconnected"
-
-
-def test_a_close_that_the_request_crossed_is_stale_only_on_a_reused_connection(judge):
-    server = judge(lambda _: None)
-    assert exchanges(server.url, meanwhile=lambda: time.sleep(0.3))[0].failure == "stale_connection"
-    assert exchanges(server.url, opened=0)[0].failure == "disconnected"
 
 
 def test_failures_to_connect_have_their_reasons(judge, tls):
