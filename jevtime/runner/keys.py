@@ -1,22 +1,23 @@
 """An arm's headers. Keys come from the environment of the process that sends them."""
 
 import os
+import re
 from collections.abc import Callable
 
 from jevtime.dialects.dialect import Dialect
 from jevtime.model.arms import ServerArm
 from jevtime.model.errors import InputError
 from jevtime.model.scenario import Scenario
-from jevtime.model.secrets import VARIABLE, Masker, find_secrets
+from jevtime.model.secrets import VARIABLE, Masker, Secrets, reads_as_key_variable, reads_as_variable
 
 
 def read_key(variable: str) -> str:
     value = os.environ.get(variable, "").strip()
-    if not value:
-        # Someone who pasted the key in place of its variable's name must not see it printed.
-        shown = variable if variable.isupper() or len(variable) < 20 else "that key_env names"
-        raise InputError(f"the environment variable {shown} is not set")
-    return value
+    if value:
+        return value
+    if reads_as_key_variable(variable):
+        raise InputError(f"the environment variable {variable} is not set")
+    raise InputError("the environment variable that key_env or --key-env names is not set; give its name, not the key")
 
 
 def headers_of(
@@ -25,9 +26,23 @@ def headers_of(
     headers = dict(dialect.headers)
     if arm.key_env:
         name = arm.key_header or dialect.key_header
-        headers[name] = ("Bearer " if name.lower() == "authorization" else "") + key(arm.key_env)
-    return headers | {name: VARIABLE.sub(lambda found: key(found[1]), value) for name, value in arm.headers.items()}
+        scheme = "Bearer " if name.lower() == "authorization" else ""
+        headers[name] = scheme + key(arm.key_env)
+    return headers | {name: _filled_in(name, value, key) for name, value in arm.headers.items()}
+
+
+def _filled_in(header: str, value: str, key: Callable[[str], str]) -> str:
+    def value_of(reference: re.Match[str]) -> str:
+        variable = reference[1]
+        try:
+            return key(variable)
+        except InputError:
+            shown = variable if reads_as_variable(variable) else f"that the header {header} names"
+            raise InputError(f"the environment variable {shown} is not set") from None
+
+    return VARIABLE.sub(value_of, value)
 
 
 def masker_of(scenario: Scenario) -> Masker:
-    return Masker(find_secrets(scenario.servers.values(), os.environ))
+    secrets = Secrets(scenario.servers.values(), os.environ)
+    return Masker(secrets.certain, secrets.doubtful)

@@ -122,8 +122,9 @@ def request_head(url: URL, headers: Mapping[str, str], proxy: URL | None = None,
     by_name = {name.lower(): (name, value) for name, value in (*fields.items(), *headers.items())}
     lines = [f"{method} {target} HTTP/1.1"]
     for name, value in by_name.values():
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not value.isprintable():
-            raise InputError(f"the header {name!r} holds a line break or another character that HTTP forbids")
+        legal_start = re.split(r"[^\w!#$%&'*+.^`|~-]", name, flags=re.ASCII)[0]  # the rest may be a value, and a key
+        if not name or name != legal_start or not value.isprintable():
+            raise InputError(f"the header {legal_start!r} holds a line break or another character that HTTP forbids")
         if name.lower() in ("content-length", "transfer-encoding"):
             raise InputError(f"the header {name!r} cannot be set: jevtime frames each request itself")
         lines.append(f"{name}: {value}")
