@@ -34,6 +34,9 @@ def time(
     dialect: Annotated[str, Option(metavar="NAME", help="Where the path does not tell it.")] = "",
     key_env: Annotated[str | None, Option(metavar="NAME", help="The variable that holds the URL's key.")] = None,
     stream: Annotated[bool, Option("--stream", help="Stream generative judges.")] = False,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of an arm, as in body.temperature=0.")
+    ] = None,
     out: Out = None,
     limit: Limit = None,
     concurrency: Concurrency = None,
@@ -47,7 +50,7 @@ def time(
 ) -> None:
     """Time judges by address, with no scenario file."""
     from jevtime.api.measure import make_plan
-    from jevtime.api.targets import ask_servers, scenario_of
+    from jevtime.api.targets import ask_servers, scenario_of, with_settings
     from jevtime.scenario.guess import guess_tables
 
     load = {
@@ -58,14 +61,15 @@ def time(
         "workers": workers,
         "fresh": fresh or None,
     }
-    tables, assumed = scenario_of(targets, {"dialect": dialect, "model": model, "key_env": key_env, "stream": stream})
+    shared = {"dialect": dialect, "model": model, "key_env": key_env, "stream": stream}
+    tables, assumed = scenario_of(targets, with_settings(shared, settings or []))
     guessed, guesses = guess_tables(cases) if cases else ({}, "")
     plan = make_plan(tables | guessed, (), limit, load)
     if cases:
         say(f"{guesses}\nTo change these guesses: jevtime init --cases {cases}\n")
     if dry_run and assumed:
         say(f"A dry run asks no server, so it assumes System One for {', '.join(assumed)}.")
-    perform(plan if dry_run else ask_servers(plan, assumed, stream), "time", out, resume, dry_run=dry_run)
+    perform(plan if dry_run else ask_servers(plan, assumed), "time", out, resume, dry_run=dry_run)
 
 
 def init(

@@ -1,8 +1,12 @@
-"""Wire formats: a state to request bytes, and a complete response to a reading. Nothing here does I/O."""
+"""Wire formats: a state to request bytes, and a complete response to a reading. Nothing here does I/O.
+
+All that is known about a dialect is in its own file. A new one is that file and a line in DIALECTS.
+"""
 
 from jevtime.dialects.chat import Chat
 from jevtime.dialects.decisions import Decisions
 from jevtime.dialects.dialect import Dialect
+from jevtime.dialects.gemini_decisions import GeminiDecisions
 from jevtime.dialects.http import Http
 from jevtime.dialects.messages import Messages
 from jevtime.dialects.responses import Responses
@@ -17,14 +21,13 @@ DIALECTS: dict[str, type[Dialect]] = {
     "chat": Chat,
     "responses": Responses,
     "decisions": Decisions,
+    "gemini-decisions": GeminiDecisions,
     "messages": Messages,
     "http": Http,
 }
-ROUTES = {name: dialect.route for name, dialect in DIALECTS.items() if dialect.route}
-ARM_TYPES: dict[str, type[Arm]] = {
-    **{name: dialect.arm_type for name, dialect in DIALECTS.items()},
-    "cascade": CascadeArm,
-}
+CASCADE = "cascade"  # stands where a dialect would, in an arm that calls other arms
+ARM_TYPES: dict[str, type[Arm]] = {name: dialect.arm_type for name, dialect in DIALECTS.items()} | {CASCADE: CascadeArm}
+DISCOVERABLE = [name for name, dialect in DIALECTS.items() if dialect.discoverable]  # in the order of trying
 
 
 def arm_type(dialect: str) -> type[Arm]:

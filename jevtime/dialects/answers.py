@@ -38,12 +38,12 @@ class AnswerRules:
         self._score_slack = 0.02 + _ROUNDING * (1 + count * (count - 1) / 2) + 1e-9
 
     def label(self, value: Any) -> str:
-        if (found := self.labels.find(value)) is not None:
-            return found
+        if (option := self.labels.find(value)) is not None:
+            return option
         if value is None or isinstance(value, dict | list):
             raise Invalid("schema")
-        if isinstance(value, str) and (found := self.labels.find(unicodedata.normalize("NFC", value))) is not None:
-            return found
+        if isinstance(value, str) and (option := self.labels.find(unicodedata.normalize("NFC", value))) is not None:
+            return option
         raise Invalid("unknown_label")
 
     def distribution(self, given: dict[Any, Any]) -> tuple[float, ...]:
@@ -101,3 +101,12 @@ class AnswerRules:
         if self.type == "score":
             return self.score(answer["score"], given, answer.get("confidence"))
         return self.noul(answer[yes_field])
+
+
+def answers_by_name(answers: dict[str, Any], rules: dict[str, AnswerRules]) -> tuple[Answer, ...]:
+    """From System One's map of typed answers, which other decision APIs share."""
+    checked = []
+    for name, question_rules in rules.items():
+        answer = answers[name]
+        checked.append(question_rules.typed(answer, "noul", "noul", answer.get("probabilities")))
+    return tuple(checked)

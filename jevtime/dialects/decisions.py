@@ -4,8 +4,9 @@ from typing import Any
 
 from jevtime.dialects.answers import Invalid
 from jevtime.dialects.dialect import Dialect, refuse_error
-from jevtime.dialects.metadata import read_usage
-from jevtime.dialects.template import STATE, BodyTemplate, Text, plain_text, with_extras
+from jevtime.dialects.metadata import read_metadata
+from jevtime.dialects.preset import Preset
+from jevtime.dialects.template import STATE, BodyTemplate, MarkedText, Text, plain_text, with_extras
 from jevtime.model.arms import ServerArm
 from jevtime.model.question import Question
 from jevtime.model.records import Reading
@@ -31,22 +32,31 @@ def _asked(name: str, question: Question) -> dict[str, Any]:
 
 class Decisions(Dialect):
     route = "/decisions"
+    presets = {
+        "openai-decisions": Preset(
+            url="https://api.openai.com/v1/decisions", key_env="OPENAI_API_KEY", model="gpt-6-luna"
+        ),
+    }
 
     def __init__(self, arm: ServerArm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
-        body = {"model": arm.model, "input": Text(STATE), "questions": [_asked(*item) for item in questions.items()]}
+        body = {
+            "model": arm.model,
+            "input": MarkedText(Text(STATE)),
+            "questions": [_asked(name, question) for name, question in questions.items()],
+        }
         self.template = BodyTemplate(with_extras(body, arm.body))
 
     def read_document(self, document: Any, reading: Reading) -> None:
-        read_usage(document, reading)
+        read_metadata(document, reading)
         refuse_error(document)
         # Answers come in the order of the questions, and their names may be null.
         named = {item.get("name") or name: item for name, item in zip(self.rules, document["answers"], strict=False)}
-        found = []
+        answers = []
         for name, rules in self.rules.items():
             listed = named[name].get("probabilities")
             given = None if listed is None else {entry["value"]: entry["probability"] for entry in listed}
             if given is not None and len(given) != len(listed):
                 raise Invalid("probabilities")
-            found.append(rules.typed(named[name], "predicate", "probability", given))
-        reading.answers = tuple(found)
+            answers.append(rules.typed(named[name], "predicate", "probability", given))
+        reading.answers = tuple(answers)

@@ -8,7 +8,10 @@ def parse_events(chunks: Sequence[tuple[int, int | None, bytes]]) -> Iterator[tu
     partial: list[bytes] = []
     data: list[bytes] = []
     after_return, first = False, True
-    for stamp, slack, chunk in (*chunks, *[(stamp, slack, b"\r\r") for stamp, slack, _ in chunks[-1:]]):
+    if not chunks:
+        return
+    last_stamp, last_slack, _ = chunks[-1]
+    for stamp, slack, chunk in (*chunks, (last_stamp, last_slack, b"\r\r")):
         if after_return and chunk.startswith(b"\n"):
             chunk, after_return = chunk[1:], False
         for piece in chunk.splitlines(keepends=True):

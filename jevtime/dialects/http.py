@@ -1,21 +1,31 @@
 """Any JSON service: a body template, and paths into the reply."""
 
-from typing import Any, Literal
+import re
+from contextlib import suppress
+from typing import Any, ClassVar, Literal
+
+import orjson
 
 from jevtime.dialects.answers import AnswerRules, Invalid
 from jevtime.dialects.dialect import Dialect, refuse_error
-from jevtime.dialects.metadata import count, read_usage
-from jevtime.dialects.template import BodyTemplate, Value
+from jevtime.dialects.metadata import count, read_metadata, written_amount
+from jevtime.dialects.template import PLACEHOLDER, BodyTemplate, Value, strings_in
+from jevtime.dialects.verdict_json import after_thinking, verdict_object
 from jevtime.model.arms import ServerArm
-from jevtime.model.bounds import Section
+from jevtime.model.bounds import Count, Section
 from jevtime.model.errors import InputError, hint
+from jevtime.model.marker import text_prefix
 from jevtime.model.paths import lookup
 from jevtime.model.question import Answer, Question, from_probabilities
 from jevtime.model.records import Reading
 
+_PROSE = re.compile(r"\s|[^\x00-\x7f]")  # unlike a role, an id or a URL, which a server may check
+
 
 class AnswerPaths(Section, frozen=True):
     """Where an `http` arm's reply holds the answer to one question."""
+
+    shorthand: ClassVar[str] = "label"  # the key that a plain string stands for
 
     label: str | None = None
     probabilities: str | None = None
@@ -26,7 +36,8 @@ class AnswerPaths(Section, frozen=True):
 
 class HttpArm(ServerArm, frozen=True):
     answers: dict[str, AnswerPaths] = {}
-    usage: dict[Literal["input", "output"], str] = {}
+    usage: dict[Literal["input", "output", "reasoning", "cached", "cost"], str] = {}
+    most_output_tokens: Count | None = None  # that the service bills for one request
 
 
 def _with_holes(value: Any) -> Any:
@@ -44,6 +55,7 @@ class Http(Dialect):
     def __init__(self, arm: HttpArm, questions: dict[str, Question]) -> None:
         super().__init__(arm, questions)
         self.template = BodyTemplate(_with_holes(arm.body))
+        self._cap_output(arm.most_output_tokens, "cap it in body, and give that cap as most_output_tokens")
         for name in arm.answers.keys() - questions.keys():
             raise InputError(f"answers.{name} is not a question; {hint(name, questions)}")
         for name, question in questions.items():
@@ -54,30 +66,105 @@ class Http(Dialect):
                 raise InputError(f"answers.{name}.score needs a noul or score question")
             self.rules[name] = AnswerRules(question, paths.label_map)
 
+    @classmethod
+    def why_no_confidence(cls, arm: HttpArm) -> str | None:
+        for name, paths in arm.answers.items():
+            is_bare = paths.label is not None or paths.threshold is not None
+            if paths.probabilities is None and is_bare:
+                return f"give answers.{name} the path of its probabilities"
+        return None
+
+    def request(self, state: bytes, marker: str = "") -> bytes:
+        """The marker starts the first prose that holds the case. A new field or item could be refused or unread."""
+        request = self.template.fill(state, "")
+        if not marker:
+            return request
+        body = orjson.loads(request)
+        places = _places_of_case(self.arm.body, body)
+        if not places:  # the case is all numbers, which a marker would change
+            return request
+        prose = [(holder, key) for holder, key in places if _PROSE.search(holder[key])]
+        holder, key = prose[0] if prose else max(places, key=lambda place: len(place[0][place[1]]))
+        holder[key] = text_prefix(marker) + holder[key]
+        return orjson.dumps(body)
+
     def read_document(self, document: Any, reading: Reading) -> None:
         if isinstance(document, dict):
-            read_usage(document, reading)
+            read_metadata(document, reading)
+        if self.arm.usage:
+            self._read_usage(document, reading)
+        if isinstance(document, dict):
             refuse_error(document)
-        for side, path in self.arm.usage.items():
-            try:
-                setattr(reading, f"{side}_tokens", count(lookup(document, path)))
-            except LookupError:
-                continue
-        reading.answers = tuple(_answer(document, self.arm.answers[name], rules) for name, rules in self.rules.items())
-
-
-def _answer(document: Any, paths: AnswerPaths, rules: AnswerRules) -> Answer:
-    given = None if paths.probabilities is None else lookup(document, paths.probabilities)
-    if isinstance(given, list):
-        labelled = given and isinstance(given[0], dict)
-        given = dict(
-            [(item["label"], item["score"]) for item in given] if labelled else zip(rules.options, given, strict=True)
+        reading.answers = tuple(
+            _answer(document, name, self.arm.answers[name], rules) for name, rules in self.rules.items()
         )
+
+    def _read_usage(self, document: Any, reading: Reading) -> None:
+        given = {}
+        for name, path in self.arm.usage.items():
+            with suppress(LookupError):
+                given[name] = lookup(document, path)
+        reading.input_tokens = count(given.get("input", reading.input_tokens))
+        reading.output_tokens = count(given.get("output", reading.output_tokens))
+        reading.cached_tokens = count(given.get("cached", reading.cached_tokens))
+        reading.cost = written_amount(given.get("cost", reading.cost))
+        if reasoning_tokens := count(given.get("reasoning")):
+            reading.output_tokens = (reading.output_tokens or 0) + reasoning_tokens
+
+
+def _places_of_case(template: Any, filled: Any) -> list[tuple[Any, Any]]:
+    """The strings of a request that came, wholly or partly, from the case: each one's holder and key."""
+    places: list[tuple[Any, Any]] = []
+    for key in template if isinstance(template, dict) else range(len(template)):
+        if isinstance(template[key], dict | list):
+            places += _places_of_case(template[key], filled[key])
+        elif isinstance(template[key], str) and PLACEHOLDER.search(template[key]):
+            if isinstance(filled[key], str):
+                places.append((filled, key))
+            elif isinstance(filled[key], dict | list):
+                places += strings_in(filled[key])
+    return places
+
+
+def _value_at(document: Any, path: str, rules: AnswerRules) -> Any:
+    """A path may go on into a string that holds JSON, as a generative model's text does."""
+    with suppress(LookupError):
+        return lookup(document, path)
+    steps = path.split(".")
+    for length in range(1, len(steps)):
+        try:
+            text = lookup(document, ".".join(steps[:length]))
+        except LookupError:
+            continue
+        if isinstance(text, str):
+            key = steps[length].partition("[")[0]
+            return lookup(_object_in(text, key, rules), ".".join(steps[length:]))
+    raise Invalid("schema")
+
+
+def _object_in(text: str, key: str, rules: AnswerRules) -> dict[str, Any]:
+    return verdict_object(after_thinking(text).strip(), {key: rules}).fields
+
+
+def _label_at(document: Any, name: str, path: str, rules: AnswerRules) -> Any:
+    label = _value_at(document, path, rules)
+    if isinstance(label, str) and "{" in label and rules.labels.find(label) is None:
+        return _object_in(label, name, rules)[name]
+    return label
+
+
+def _answer(document: Any, name: str, paths: AnswerPaths, rules: AnswerRules) -> Answer:
+    given = None if paths.probabilities is None else _value_at(document, paths.probabilities, rules)
+    if isinstance(given, list):
+        if given and isinstance(given[0], dict):
+            given = {item["label"]: item["score"] for item in given}
+        else:
+            given = dict(zip(rules.options, given, strict=True))
     if paths.label is not None:
-        return rules.choice(lookup(document, paths.label), given)
+        return rules.choice(_label_at(document, name, paths.label, rules), given)
     if paths.score is None:
         return from_probabilities(rules.question, rules.distribution(given or {}))
-    value = lookup(document, paths.score)
+    value = _value_at(document, paths.score, rules)
     if rules.type == "score":
         return rules.score(value, given)
     if paths.threshold is None:

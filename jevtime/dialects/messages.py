@@ -4,53 +4,90 @@ from typing import Any
 
 from jevtime.dialects.dialect import refuse_error
 from jevtime.dialects.generative import Generation, Generative
-from jevtime.dialects.metadata import count, read_usage
+from jevtime.dialects.metadata import UsageNames, read_metadata
+from jevtime.dialects.preset import Preset
+from jevtime.dialects.template import plain_text
+from jevtime.model.arms import GenerativeArm
+from jevtime.model.question import Question
 from jevtime.model.records import Reading
+
+_USAGE = UsageNames(cache_apart=True)
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_SAMPLING_FIELDS = {"temperature", "top_p", "top_k"}
+_LAST_VERSION_WITH_SAMPLING = "2023-06-01"
 
 
 class Messages(Generative):
     route = "/messages"
+    special_bases = {"/anthropic": "/v1"}  # Z.ai and others that copy this API
     headers = {"anthropic-version": "2026-10-21"}
     key_header = "x-api-key"
+    prompt_fields = ("system", "messages")
     stops = {
         **dict.fromkeys(("end_turn", "stop_sequence"), ""),
         **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "truncated"),
         "refusal": "refusal",
         "schema_enforcement_failed": "schema",
     }
+    tool_stops = ("tool_use",)
+    presets = {"anthropic": Preset(url="https://api.anthropic.com/v1/messages", key_env="ANTHROPIC_API_KEY")}
+
+    def __init__(self, arm: GenerativeArm, questions: dict[str, Question]) -> None:
+        super().__init__(arm, questions)
+        if arm.body.keys() & _SAMPLING_FIELDS:
+            self.headers = {"anthropic-version": _LAST_VERSION_WITH_SAMPLING}
 
     def body(self, system: str | None, user: str) -> dict[str, Any]:
         schema = {"format": {"type": "json_schema", "schema": self.schema}}
         return {
-            "max_tokens": self.arm.max_tokens,
             "system": system,
             "messages": [{"role": "user", "content": user}],
             "output_config": schema if self.output == "json_schema" else None,
         }
 
     def take(self, document: Any, generation: Generation, reading: Reading) -> None:
-        refuse_error(document)
         kind = document.get("type", "message")
-        if kind == "message":
-            _read_message_usage(document, reading)
-            generation.text += [block["text"] for block in document["content"] if block["type"] == "text"]
-            generation.stop = document.get("stop_reason")
-        elif kind == "message_start":
-            _read_message_usage(document["message"], reading)
-        elif kind == "content_block_delta":
-            delta = document["delta"]
-            generation.reasoned |= delta["type"] == "thinking_delta"
-            if delta["type"] == "text_delta":
-                generation.text.append(delta["text"])
+        if kind == "message_start":
+            _take_start(document["message"], generation, reading)
         elif kind == "message_delta":
+            _take_late_usage(document.get("usage") or {}, generation, reading)
             generation.stop = document["delta"].get("stop_reason") or generation.stop
-            reading.output_tokens = count((document.get("usage") or {}).get("output_tokens"))
+        elif kind == "content_block_start":
+            generation.in_aside = document["content_block"]["type"] not in ("text", "tool_use")
+        elif kind == "content_block_delta":
+            _take_delta(document["delta"], generation)
+        else:
+            read_metadata(document, reading, _USAGE)
+        refuse_error(document)
+        if kind == "message":
+            blocks = document["content"]
+            generation.text += [block["text"] for block in blocks if block["type"] == "text"]
+            generation.arguments += [plain_text(block["input"]) for block in blocks if block["type"] == "tool_use"]
+            generation.stop = document.get("stop_reason")
 
 
-def _read_message_usage(message: dict[str, Any], reading: Reading) -> None:
-    """Here `input_tokens` leaves out what was read from or written to the cache."""
-    read_usage(message, reading)
-    if reading.input_tokens is not None:
-        reading.cached_tokens = count(message["usage"].get("cache_read_input_tokens"))
-        written = count(message["usage"].get("cache_creation_input_tokens"))
-        reading.input_tokens += (reading.cached_tokens or 0) + (written or 0)
+def _take_start(message: dict[str, Any], generation: Generation, reading: Reading) -> None:
+    """Its output count is only a placeholder, which must not pass for the cost of a stream that breaks off."""
+    generation.usage = (message.get("usage") or {}) | {"output_tokens": None}
+    read_metadata(message | {"usage": generation.usage}, reading, _USAGE)
+
+
+def _take_late_usage(late: dict[str, Any], generation: Generation, reading: Reading) -> None:
+    """The counts are running totals. Some servers know the input only now; others give zeros for it."""
+    counts_input = any(late.get(name) for name in _INPUT_COUNTS)
+    usage = generation.usage or {}
+    for name, value in late.items():
+        if value is not None and (counts_input or name not in _INPUT_COUNTS):
+            usage[name] = value
+    generation.usage = usage
+    reading.cached_tokens = reading.cache_write_tokens = None
+    read_metadata({"usage": usage}, reading, _USAGE)
+
+
+def _take_delta(delta: dict[str, Any], generation: Generation) -> None:
+    if delta["type"] == "text_delta":
+        generation.text.append(delta["text"])
+    elif delta["type"] == "thinking_delta":
+        generation.reasoned = True
+    elif delta["type"] == "input_json_delta" and delta["partial_json"] and not generation.in_aside:
+        generation.arguments.append(delta["partial_json"])

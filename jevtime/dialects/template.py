@@ -1,16 +1,18 @@
-"""Request bodies with holes for the state.
+"""Request bodies with holes for the state, and one place for the marker.
 
 A body is serialised once, and each case's JSON is spliced into its holes. Case text is never searched for
-placeholders, so it cannot be evaluated. A marker goes at the start of the first hole.
+placeholders, so it cannot be evaluated.
 """
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import orjson
+from msgspec import Struct
 
 from jevtime.model.errors import InputError, hint
-from jevtime.model.marker import FIELD, text_prefix
+from jevtime.model.marker import marked, text_prefix
 from jevtime.model.paths import lookup
 
 STATE = "{{state}}"
@@ -27,57 +29,91 @@ class Value(str):
     """The same, but a placeholder that is the whole string is filled with the JSON value."""
 
 
+class MarkedText(Struct, frozen=True):
+    """A string that starts with the marker, which then goes nowhere else. It may be a Text."""
+
+    text: str
+
+
+class _Hole(Struct, frozen=True):
+    takes: Literal["marker", "text", "value"]
+    path: str = ""  # into the state
+
+
 class BodyTemplate:
+    """The marker starts the MarkedText; or else the state, in a body whose one hole takes the whole of it."""
+
     def __init__(self, body: dict[str, Any]) -> None:
-        self._holes: list[tuple[str, bool]] = []  # path into the state, and whether the JSON value goes in
+        self._holes: list[_Hole] = []
         self._parts = _SPLIT.split(orjson.dumps(self._cut(body)))
-        if not self._holes or len(self._parts) != len(self._holes) + 1:
+        if all(hole.takes == "marker" for hole in self._holes) or len(self._parts) != len(self._holes) + 1:
             raise InputError("the request has no {{state}} or {{column}} placeholder, so no case would be sent")
-        for index, (_, whole) in enumerate(self._holes):
-            if whole:  # the value brings its own quotes
-                self._parts[index], self._parts[index + 1] = self._parts[index][:-1], self._parts[index + 1][1:]
-        self.reads_fields = any(path for path, _ in self._holes)
-        self._simple = len(self._holes) == 1 and not self.reads_fields
+        for index, hole in enumerate(self._holes):
+            if hole.takes == "value":  # it brings its own quotes
+                self._parts[index] = self._parts[index][:-1]
+                self._parts[index + 1] = self._parts[index + 1][1:]
+        self.reads_fields = any(hole.path for hole in self._holes)
+        self._is_plain_value = self._holes == [_Hole("value")]
+        self._is_plain_text = self._holes == [_Hole("marker"), _Hole("text")]
 
     def _cut(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {name: self._cut(item) for name, item in value.items()}
         if isinstance(value, list):
             return list(map(self._cut, value))
+        if isinstance(value, MarkedText):
+            self._holes.append(_Hole("marker"))
+            return _HOLE + self._cut(value.text)
         if not isinstance(value, Text | Value):
             return value
-        whole = isinstance(value, Value) and PLACEHOLDER.fullmatch(value) is not None
-        self._holes += [(re.sub(r"^state(\.|$)", "", name), whole) for name in PLACEHOLDER.findall(value)]
+        for name in PLACEHOLDER.findall(value):
+            path = re.sub(r"^state(\.|$)", "", name)
+            self._holes.append(_Hole("value" if _takes_value(value) else "text", path))
         return PLACEHOLDER.sub(_HOLE, value)
 
     def fill(self, state: bytes, marker: str) -> bytes:
         parts = self._parts
-        if self._simple:
-            return parts[0] + _spliced(state, marker, self._holes[0][1]) + parts[1]
-        fields, pieces = orjson.loads(state), [parts[0]]
-        for (path, whole), after in zip(self._holes, parts[1:], strict=True):
-            try:
-                value = orjson.dumps(lookup(fields, path)) if path else state
-            except LookupError:
-                known = ["state", *fields] if isinstance(fields, dict) else ["state"]
-                raise InputError(f"the placeholder {{{{{path}}}}} is not in the state; {hint(path, known)}") from None
-            pieces += [_spliced(value, marker, whole), after]
-            if not whole or value[0] in b'"{[':
-                marker = ""
+        if self._is_plain_value:
+            return parts[0] + (marked(state, marker) if marker else state) + parts[1]
+        prefix = text_prefix(marker).encode() if marker else b""
+        if self._is_plain_text:
+            return b"".join((parts[0], prefix, parts[1], _as_text(state), parts[2]))
+        fields = orjson.loads(state) if self.reads_fields else None
+        pieces = [parts[0]]
+        for hole, after in zip(self._holes, parts[1:], strict=True):
+            if hole.takes == "marker":
+                filling = prefix
+            else:
+                value = orjson.dumps(_field(fields, hole.path)) if hole.path else state
+                filling = value if hole.takes == "value" else _as_text(value)
+            pieces += [filling, after]
         return b"".join(pieces)
 
 
-def _spliced(value: bytes, marker: str, whole: bool) -> bytes:
-    if value[0] == 34:  # a string
-        if marker:
-            value = b'"%b%b' % (text_prefix(marker).encode(), value[1:])
-        return value if whole else value[1:-1]
-    if not whole:
-        return _spliced(orjson.dumps(value.decode()), marker, False)
-    if not marker or value[0] not in b"{[":
-        return value
-    opening = b'{"%b":"%%b"' % FIELD.encode() if value[0] == 123 else b'["%b"'
-    return opening % marker.encode() + (b"," if len(value) > 2 else b"") + value[1:]
+def _takes_value(text: str) -> bool:
+    return isinstance(text, Value) and PLACEHOLDER.fullmatch(text) is not None
+
+
+def _field(fields: Any, path: str) -> Any:
+    try:
+        return lookup(fields, path)
+    except LookupError:
+        known = ["state", *fields] if isinstance(fields, dict) else ["state"]
+        raise InputError(f"the placeholder {{{{{path}}}}} is not in the state; {hint(path, known)}") from None
+
+
+def _as_text(value: bytes) -> bytes:
+    """A JSON value as it is written inside a JSON string."""
+    return (value if value.startswith(b'"') else orjson.dumps(value.decode()))[1:-1]
+
+
+def strings_in(value: Any) -> Iterator[tuple[Any, Any]]:
+    """Where a JSON value holds strings, in order: each one's object or list, and its key or index there."""
+    for key in value if isinstance(value, dict) else range(len(value)):
+        if isinstance(value[key], str):
+            yield value, key
+        elif isinstance(value[key], dict | list):
+            yield from strings_in(value[key])
 
 
 def with_extras(body: dict[str, Any], extras: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from jevtime.dialects.systemone import DEFAULT_MODEL
+from jevtime.dialects import DIALECTS
 from jevtime.judges.features import Features, load_features
 from jevtime.judges.scorer import Scorer
 from jevtime.judges.student import CHECKPOINT_FORMAT, Checkpoint, Learnt, distribution
@@ -54,8 +54,8 @@ def is_hosted_jev(name: str, arm: ServerArm, served: Iterable[str]) -> bool:
     names = list(served)
     if arm.model:
         names.append(arm.model)
-    elif arm.dialect == "systemone":
-        names.append(DEFAULT_MODEL)
+    elif arm.dialect in DIALECTS:
+        names.append(DIALECTS[arm.dialect].default_model or "")
     if not host:  # an imported arm, of which little else is known
         names.append(name)
     return any(re.search(r"(?<![a-z])jev(?![a-z])", candidate.lower()) for candidate in names)

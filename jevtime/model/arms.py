@@ -46,6 +46,7 @@ class GenerativeArm(ServerArm, frozen=True):
     output: Literal["json_schema", "json_object", "text"] | None = None
     pattern: str | None = None
     probabilities: Literal["logprobs", "stated"] | None = None
+    label_map: dict[str, str | int | bool] = {}  # the model's own labels, and the options that they mean
 
 
 class CascadeArm(Arm, frozen=True, kw_only=True):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_LISTED = 15
+
 
 class InputError(Exception):
     """The user's file, option or environment is at fault. Exit code 2."""
@@ -17,4 +19,6 @@ def hint(word: str, known: Iterable[str]) -> str:
     names = list(known)
     if near := get_close_matches(word.lower(), names, n=1):
         return f"did you mean {near[0]!r}?"
-    return "known: " + (", ".join(names[:15]) or "none") + ", ..." * (len(names) > 15)
+    if len(names) > _MOST_LISTED:
+        names = [*names[:_MOST_LISTED], "..."]
+    return "known: " + (", ".join(names) or "none")

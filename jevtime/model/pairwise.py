@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from jevtime.model.question import Answer, Question, from_probabilities
 
 PAIR_FIELDS = ("answer_a", "answer_b")
@@ -12,7 +14,7 @@ def align(question: Question, swapped: Answer) -> Answer:
     first, second = question.options[:2]
     label = {first: second, second: first}.get(swapped.label, swapped.label)
     shares = swapped.probabilities
-    return Answer(label, shares and (shares[1], shares[0], *shares[2:]), swapped.confidence)
+    return replace(swapped, label=label, probabilities=shares and (shares[1], shares[0], *shares[2:]))
 
 
 def merge(question: Question, original: Answer, aligned: Answer) -> Answer:

@@ -2,16 +2,37 @@
 
 from jevtime.model.bounds import Dollars, Section
 
+_MILLION = 1e6
+
 
 class Price(Section, frozen=True):
     input: Dollars = 0  # per million tokens
     output: Dollars = 0
-    cached: Dollars | None = None
+    cached: Dollars | None = None  # input read from a cache; as `input` unless given
     request: Dollars = 0  # per answered request
+    cache_write: Dollars | None = None  # input written to a cache; as `input` unless given
 
-    def of(self, input_tokens: int | None, output_tokens: int | None, cached_tokens: int | None) -> float | None:
-        """None when a count that has a price is unknown."""
+    def of(
+        self,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+    ) -> float | None:
+        """The cached and written tokens are parts of the input. None when a count that has a price is unknown."""
         if (self.input and input_tokens is None) or (self.output and output_tokens is None):
             return None
-        saved = (self.input - self.cached) * (cached_tokens or 0) if self.cached is not None else 0
-        return self.request + (self.input * (input_tokens or 0) - saved + self.output * (output_tokens or 0)) / 1e6
+        plain_tokens = input_tokens or 0
+        per_million = self.output * (output_tokens or 0)
+        for tokens, rate in ((cached_tokens, self.cached), (cache_write_tokens, self.cache_write)):
+            if tokens and rate is not None:
+                part = min(tokens, plain_tokens)
+                plain_tokens -= part
+                per_million += rate * part
+        per_million += self.input * plain_tokens
+        return self.request + per_million / _MILLION
+
+    def at_most(self, input_tokens: int, output_tokens: int) -> float:
+        """Whatever a cache does with the input."""
+        dearest_input = max(self.input, self.cached or 0, self.cache_write or 0)
+        return self.request + (dearest_input * input_tokens + self.output * output_tokens) / _MILLION

@@ -49,10 +49,13 @@ class Answer(Struct, frozen=True, omit_defaults=True, gc=False):
     probabilities: tuple[float, ...] | None = None
     confidence: float | None = None  # as the judge stated it
     score: float | None = None  # the expected level of a score question
+    label_probability: float | None = None  # set where a model sampled a label that was not its likeliest
 
     @property
     def certainty(self) -> float | None:
-        """The top probability. Servers define `confidence` differently, so it only stands in."""
+        """The label's probability. Servers define `confidence` differently, so it only stands in."""
+        if self.label_probability is not None:
+            return self.label_probability
         return max(self.probabilities) if self.probabilities else self.confidence
 
 
@@ -82,9 +85,21 @@ class Labels:
         targets = {source: self.find(target) for source, target in (renamed or {}).items()}
         if renamed and renamed == question.by_name:  # then a position is not a name
             self._exact, self._loose = {}, {}
+        self._add(targets)
+
+    def rename(self, renamed: dict[str, str | int | bool]) -> None:
+        """Adds labels, each for one that is known already. Those that lead to no option are left out."""
+        self._add({source: self.find(target) for source, target in renamed.items()})
+
+    def _add(self, targets: dict[str, str | None]) -> None:
         for source, target in targets.items():
             if target is not None:
                 self._exact[source] = self._loose[label_text(source).casefold()] = target
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """Each known label, in lower case, and its option."""
+        return dict(self._loose)
 
     def find(self, value: Any) -> str | None:
         if type(value) is str and value in self._exact:

@@ -22,9 +22,9 @@ class Reading(Struct, omit_defaults=True, gc=False):
     outcome: Outcome
     reason: Reason = ""
     answers: tuple[Answer, ...] = ()  # in the order of the questions
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
+    input_tokens: int | None = None  # the whole input
+    output_tokens: int | None = None  # with any unseen reasoning
+    cached_tokens: int | None = None  # the part of the input that was read from a cache
     cost: float | None = None
     model: str = ""
     request_id: str = ""
@@ -34,6 +34,7 @@ class Reading(Struct, omit_defaults=True, gc=False):
     first_answer_ns: int | None = None
     token_slack_ns: int | None = None
     input_cut: bool = False
+    cache_write_tokens: int | None = None  # the part of the input that was written to a cache
 
 
 class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):

@@ -2,20 +2,19 @@
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin
 
 import msgspec
 import orjson
 from msgspec import Struct
 
 from jevtime.dialects import ARM_TYPES, arm_type
-from jevtime.dialects.http import AnswerPaths
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
-from jevtime.model.price import Price
 from jevtime.model.question import Question, label_text
-from jevtime.model.scenario import CaseSource, Load, Scenario
+from jevtime.model.scenario import Scenario
 from jevtime.model.units import parse_seconds
 from jevtime.scenario import builtin
 from jevtime.scenario.presets import complete_arm
@@ -24,8 +23,6 @@ from jevtime.scenario.text import open_text
 
 MAX_SCENARIO_BYTES = 2**20
 _DURATIONS = ("duration", "timeout", "cooldown", "start_timeout")
-_SECTIONS: dict[str, type[Struct]] = {"cases": CaseSource, "load": Load, "price": Price}
-_NAMED_SECTIONS: dict[str, type[Struct]] = {"questions": Question, "answers": AnswerPaths}
 
 
 def read_scenario(path: Path) -> dict[str, Any]:
@@ -73,7 +70,7 @@ def build_arm(table: Any, where: str) -> Arm:
     if kind is CascadeArm and not table.keys() >= set(CascadeArm.__struct_fields__):
         raise InputError(f"{where}: a cascade needs first, fallback and threshold")
     for key in table.keys() - set(kind.__struct_fields__):
-        owners = [name for name, other in ARM_TYPES.items() if key in other.__struct_fields__]
+        owners = dialects_with(key)
         if owners and kind is CascadeArm:
             raise InputError(f"{where}: {key} belongs on the arms that the cascade calls")
         if owners and table.get("dialect"):
@@ -84,43 +81,72 @@ def build_arm(table: Any, where: str) -> Arm:
     return arm
 
 
+def dialects_with(key: str) -> list[str]:
+    return [name for name, kind in ARM_TYPES.items() if key in kind.__struct_fields__]
+
+
 def convert(table: Any, kind: type[Struct], where: str) -> Any:
-    if kind is AnswerPaths and isinstance(table, str):
-        table = {"label": table}
+    """A table into its type, and so each table inside it, so that an error can name the key."""
+    if isinstance(table, str) and hasattr(kind, "shorthand"):
+        table = {kind.shorthand: table}
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table, as in [{where}]")
+    types = key_types(kind)
     fields = {}
     for key, value in table.items():
         inner = f"{where}.{key}".lstrip(".")
-        if key not in kind.__struct_fields__:
-            advice = hint(key, kind.__struct_fields__)
-            if issubclass(kind, Arm) and key.lower() in ("key", "api_key"):
-                advice = "put the key in an environment variable, and its name in key_env"
-            elif issubclass(kind, Arm | Question) and isinstance(value, dict) and value.keys() & {"url", "type"}:
-                advice = 'a name with a dot needs quotes, as in [arms."gpt-5.4"]'
-            elif issubclass(kind, Arm) and advice.startswith("known"):
-                advice = f"a field of the request goes in body = {{ {key} = ... }}"
-            raise InputError(f"unknown key {inner}; {advice}")
-        if key in _SECTIONS:
-            value = convert(value, _SECTIONS[key], inner)
-        elif key in _NAMED_SECTIONS:
-            if not isinstance(value, dict):
-                raise InputError(f"{inner} must be named tables, as in [{inner}.name]")
-            value = {name: convert(item, _NAMED_SECTIONS[key], f"{inner}.{name}") for name, item in value.items()}
-        elif key in _DURATIONS and isinstance(value, str):
-            try:
-                value = parse_seconds(value)
-            except InputError as error:
-                raise InputError(f"{inner}: {error}") from None
-        fields[key] = str(value) if isinstance(value, Path) else value
+        if key not in types:
+            raise InputError(f"unknown key {inner}; {_advice_on_unknown(key, value, kind)}")
+        fields[key] = _convert_value(key, value, types[key], inner)
     try:
         return msgspec.convert(fields, kind, strict=False)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at ")
         key = path.strip("`$.")
-        if "enum" in problem and key in kind.__struct_fields__:
-            problem += "; " + hint(str(fields[key]), re.findall(r"'(\w+)'", str(get_type_hints(kind)[key])))
+        if "enum" in problem and key in types:
+            problem += "; " + hint(str(fields[key]), re.findall(r"'(\w+)'", str(types[key])))
         raise InputError(f"{'.'.join(filter(None, (where, key)))}: {problem}") from None
+
+
+@cache
+def key_types(kind: type[Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(kind)}
+
+
+def _convert_value(key: str, value: Any, annotation: Any, where: str) -> Any:
+    if section := _section_in(annotation):
+        if get_origin(annotation) is not dict:
+            return convert(value, section, where)
+        if not isinstance(value, dict):
+            raise InputError(f"{where} must be named tables, as in [{where}.name]")
+        return {name: convert(item, section, f"{where}.{name}") for name, item in value.items()}
+    if key in _DURATIONS and isinstance(value, str):
+        try:
+            return parse_seconds(value)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+    return str(value) if isinstance(value, Path) else value
+
+
+def _section_in(annotation: Any) -> type[Struct] | None:
+    """The type of the table that a key holds, alone, optionally or by name."""
+    if get_origin(annotation) in (list, tuple):
+        return None
+    for part in (annotation, *get_args(annotation)):
+        if isinstance(part, type) and issubclass(part, Struct):
+            return part
+    return None
+
+
+def _advice_on_unknown(key: str, value: Any, kind: type[Struct]) -> str:
+    if issubclass(kind, Arm) and key.lower() in ("key", "api_key"):
+        return "put the key in an environment variable, and its name in key_env"
+    if issubclass(kind, Arm | Question) and isinstance(value, dict) and value.keys() & {"url", "type"}:
+        return 'a name with a dot needs quotes, as in [arms."gpt-5.4"]'
+    advice = hint(key, kind.__struct_fields__)
+    if issubclass(kind, Arm) and advice.startswith("known"):
+        return f"a field of the request goes in body = {{ {key} = ... }}"
+    return advice
 
 
 def _tidy(question: Question) -> Question:

@@ -1,6 +1,6 @@
-"""Known services, and what a URL's path says about its dialect.
+"""What an arm's address implies: a preset's keys, the dialect of a path, the route after a base URL.
 
-A preset is a whole address: naming one sets the URL, so its key cannot be sent to another host.
+The facts are in each dialect's own file.
 """
 
 import os
@@ -8,40 +8,15 @@ import re
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
-from jevtime.dialects import ROUTES
+from msgspec.structs import replace
+
+from jevtime.dialects import CASCADE, DIALECTS
+from jevtime.dialects.dialect import Dialect
+from jevtime.dialects.template import with_extras
 from jevtime.model.errors import InputError, hint
 
-
-def _preset(url: str, key_env: str | None = None, model: str | None = None, **more: Any) -> dict[str, Any]:
-    return {"url": url, "key_env": key_env, "model": model, **more}
-
-
-_CLOUDFLARE = "https://api.cloudflare.com/client/v4/accounts/{account}/ai/run"
-PRESETS = {
-    "typesafe": _preset(
-        "https://api.typesafe.ai/v1/systemone", "TYPESAFE_API_KEY", "jev-1.14.0", price={"input": 0.042}
-    ),
-    "openrouter": _preset("https://openrouter.ai/api/v1/systemone", "OPENROUTER_API_KEY", "typesafe/jev-1.14"),
-    "openrouter-chat": _preset(
-        "https://openrouter.ai/api/v1/chat/completions",
-        "OPENROUTER_API_KEY",
-        body={"provider": {"require_parameters": True}},  # or the schema may be dropped silently
-    ),
-    "vercel": _preset(
-        "https://ai-gateway.vercel.sh/typesafe/v1/systemone", "AI_GATEWAY_API_KEY", "typesafe-ai/jev-1.14.0"
-    ),
-    "cloudflare": _preset(_CLOUDFLARE, "CLOUDFLARE_API_TOKEN", "typesafe/jev", dialect="systemone", wrap="input"),
-    "openai": _preset("https://api.openai.com/v1/chat/completions", "OPENAI_API_KEY"),
-    "openai-responses": _preset("https://api.openai.com/v1/responses", "OPENAI_API_KEY"),
-    "openai-decisions": _preset("https://api.openai.com/v1/decisions", "OPENAI_API_KEY", "gpt-6-luna"),
-    "anthropic": _preset("https://api.anthropic.com/v1/messages", "ANTHROPIC_API_KEY"),
-    "zai": _preset("https://api.z.ai/api/paas/v4/chat/completions", "ZAI_API_KEY", output="json_object"),
-    "kev": _preset("http://127.0.0.1:8008/v1/systemone", model=""),
-    "clm": _preset("http://127.0.0.1:8700/v1/systemone", model="clm-latest"),
-    "laya": _preset("http://127.0.0.1:8000/v1/systemone", model=""),
-    "ollama": _preset("http://127.0.0.1:11434/v1/systemone"),
-    "ollama-chat": _preset("http://127.0.0.1:11434/v1/chat/completions"),
-}
+PRESETS = {name: preset for dialect in DIALECTS.values() for name, preset in dialect.presets.items()}
+_PRESET_DIALECTS = {preset: name for name, dialect in DIALECTS.items() for preset in dialect.presets}
 
 
 def preset_of(target: str) -> str | None:
@@ -49,13 +24,45 @@ def preset_of(target: str) -> str | None:
     return name.lower() if name.lower() in PRESETS and not re.match(r"\d+(/|$)|//", model) else None
 
 
+def _path_of(url: str) -> str:
+    return urlsplit(url).path.rstrip("/")
+
+
+def with_path(url: str, path: str) -> str:
+    return urlunsplit(urlsplit(url)._replace(path=path))
+
+
 def is_base(url: str) -> bool:
-    return re.fullmatch(r"|.*/v\d+\w*", urlsplit(url).path.rstrip("/")) is not None
+    """A bare host, or a path that ends in a version: it could serve any dialect."""
+    return re.fullmatch(r"|.*/v\d+\w*", _path_of(url)) is not None
 
 
-def with_route(base: str, route: str) -> str:
-    parts = urlsplit(base)
-    return urlunsplit(parts._replace(path=(parts.path.rstrip("/") or "/v1") + route))
+def _base_path(url: str, dialect: type[Dialect]) -> str | None:
+    """What goes before the dialect's route. None if the URL is not one of its bases."""
+    path = _path_of(url)
+    if is_base(url):
+        return path or dialect.version
+    for ending, version in dialect.special_bases.items():
+        if re.search(ending + "$", path):
+            return path + version
+    return None
+
+
+def beside_route(url: str, dialect: type[Dialect], other_route: str) -> str | None:
+    """The URL of another route on the same server. None if this one does not end in the dialect's route."""
+    path = _path_of(url)
+    if not dialect.route or not path.endswith(dialect.route):
+        return None
+    return with_path(url, path.removesuffix(dialect.route) + other_route)
+
+
+def _dialect_at(url: str) -> str:
+    """Empty where the path does not tell."""
+    path = _path_of(url)
+    special = [name for name, dialect in DIALECTS.items() if path.endswith(dialect.special_paths)]
+    routed = [name for name, dialect in DIALECTS.items() if dialect.route and path.endswith(dialect.route)]
+    based = [name for name, dialect in DIALECTS.items() if not is_base(url) and _base_path(url, dialect)]
+    return next(iter(special + routed + based), "")
 
 
 def full_url(target: str) -> str:
@@ -72,37 +79,38 @@ def full_url(target: str) -> str:
 
 def complete_arm(table: dict[str, Any]) -> dict[str, Any]:
     """An arm's table, with what a preset, a path or a dialect implies. What the arm says itself wins."""
-    if table.keys() & {"first", "fallback"} or table.get("dialect") == "cascade":
-        return {"dialect": "cascade", **table}
-    if name := preset_of(table.get("url", "")):
-        table = _from_preset(name, table)
+    if table.keys() & {"first", "fallback"} or table.get("dialect") == CASCADE:
+        return {"dialect": CASCADE, **table}
+    if preset := preset_of(table.get("url", "")):
+        table = _from_preset(preset, table)
     url = full_url(table.get("url", "").strip())
-    dialect = table.get("dialect", "").lower()
     try:
-        path = urlsplit(url).path.rstrip("/")
+        name = table.get("dialect", "").lower() or _dialect_at(url)
+        dialect = DIALECTS.get(name)
+        if dialect and dialect.route and (base := _base_path(url, dialect)):
+            url = with_path(url, base + dialect.route)
     except ValueError:
         return table  # the rules report it
-    if dialect in ROUTES and is_base(url):
-        url = with_route(url, ROUTES[dialect])
-    if not dialect and path.endswith("/api/alpha/decisions"):  # OpenRouter's takes System One bodies
-        dialect = "systemone"
-    dialect = dialect or next((name for name, route in ROUTES.items() if path.endswith(route)), "")
-    return table | {"url": url, "dialect": dialect}
+    return table | {"url": url, "dialect": name}
 
 
 def _from_preset(name: str, table: dict[str, Any]) -> dict[str, Any]:
-    preset = dict(PRESETS[name])
-    model = table["url"].partition(":")[2] or table.get("model") or preset["model"]
-    if model is None:
+    preset = PRESETS[name]
+    model = table["url"].partition(":")[2] or table.get("model") or preset.model
+    if model is None and preset.needs_model:
         raise InputError(f"the preset {name!r} needs a model, as in {name}:MODEL")
-    if name == "cloudflare":
-        account = os.environ.get("CLOUDFLARE_ACCOUNT_ID", "").strip()
-        if not account.isalnum():
-            raise InputError("the preset 'cloudflare' needs the environment variable CLOUDFLARE_ACCOUNT_ID")
-        preset["url"] = _CLOUDFLARE.format(account=account)
-        if model.startswith("@cf/"):
-            preset |= {"url": f"{preset['url']}/{model}", "wrap": None}
-            model = model.rpartition("/")[2]
+    url = re.sub(r"\$\{(\w+)\}", lambda variable: _path_part(name, variable[1]), preset.url)
+    preset = replace(preset, url=url, model=model)
+    if preset.adapt:
+        preset = preset.adapt(preset)
+    implied = {"dialect": _PRESET_DIALECTS[name], "key_env": preset.key_env, **preset.keys}
     given = {key: value for key, value in table.items() if value not in (None, "")}
-    body = preset.get("body", {}) | table.get("body", {})
-    return table | preset | given | {"url": preset["url"], "model": model or None, "body": body}
+    body = with_extras(preset.keys.get("body", {}), table.get("body", {}))
+    return table | implied | given | {"url": preset.url, "model": preset.model, "body": body}
+
+
+def _path_part(preset: str, variable: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not value.isalnum():
+        raise InputError(f"the preset {preset!r} needs the environment variable {variable}")
+    return value

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from jevtime.model.arms import Arm, CascadeArm, GenerativeArm, ServerArm
+from jevtime.dialects import DIALECTS
+from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
+from jevtime.model.paths import fold
 from jevtime.model.question import Labels, Question
 from jevtime.model.scenario import CaseSource, Scenario
 
@@ -40,7 +42,7 @@ def _source_problems(source: CaseSource) -> Iterator[str]:
         yield "state names no column"
 
 
-def _question_problems(question: Question, source: CaseSource) -> Iterator[str]:
+def _criteria_problems(question: Question) -> Iterator[str]:
     criteria, options = question.criteria, question.options
     if question.type == "noul":
         if criteria is not None and not (isinstance(criteria, dict) and criteria.keys() <= {"true", "false"}):
@@ -53,12 +55,17 @@ def _question_problems(question: Question, source: CaseSource) -> Iterator[str]:
         yield "criteria must list from 2 to 255 options"
     if len({option.strip().casefold() for option in options}) < len(options):
         yield "two options are the same but for letter case"
+
+
+def _question_problems(question: Question, source: CaseSource) -> Iterator[str]:
+    yield from _criteria_problems(question)
     for target in question.label_map.values():
         if Labels(question).find(target) is None:
-            yield f"label_map leads to {target!r}, which is not an option; {hint(str(target), options)}"
+            yield f"label_map leads to {target!r}, which is not an option; {hint(str(target), question.options)}"
     if question.both_orders and (question.type != "choice" or not (source.pair or source.chosen)):
         yield "both_orders needs a choice question, and `pair` or `chosen` and `rejected` under [cases]"
-    if question.label and question.label in ([source.state] if isinstance(source.state, str) else source.state or []):
+    state_columns = [source.state] if isinstance(source.state, str) else source.state or []
+    if question.label and fold(question.label) in map(fold, state_columns):
         yield f"the gold column {question.label!r} is also in the state, so the judge would see the answer"
 
 
@@ -83,10 +90,10 @@ def _server_problems(arm: ServerArm) -> Iterator[str]:
         yield "the url's path does not tell the dialect; set dialect"
     if arm.key_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", arm.key_env):
         yield "key_env is the name of an environment variable, not the key itself"
-    if isinstance(arm, GenerativeArm) and arm.probabilities == "logprobs" and arm.dialect != "chat":
-        yield "logprobs are read in the chat dialect only"
     if arm.max_cost is not None and arm.price is None:
         yield "max_cost needs a price"
+    if arm.dialect:
+        yield from DIALECTS[arm.dialect].problems(arm)
 
 
 def _cascade_problems(arm: CascadeArm, scenario: Scenario) -> Iterator[str]:
@@ -96,6 +103,6 @@ def _cascade_problems(arm: CascadeArm, scenario: Scenario) -> Iterator[str]:
             yield f"{name!r} is not an arm that a cascade can call; {hint(name, judges)}"
     if arm.first == arm.fallback:
         yield "first and fallback are the same arm"
-    first = scenario.arms[arm.first]
-    if isinstance(first, GenerativeArm) and not first.probabilities:
-        yield f'{arm.first!r} gives no confidence; set its probabilities to "logprobs" or "stated"'
+    first = judges[arm.first]
+    if first.dialect and (remedy := DIALECTS[first.dialect].why_no_confidence(first)):
+        yield f"{arm.first!r} gives no confidence; {remedy}"

@@ -61,6 +61,13 @@ def test_captured_chat_replies(replayed, name, reason):
         assert reading.request_id.startswith("chatcmpl") and (reading.first_token_ns is not None) == ("stream" in name)
 
 
+def test_a_captured_answer_that_was_not_the_likeliest_has_its_own_certainty(replayed):
+    path = CAPTURES / "llama-server" / "chat-logprobs.http"
+    [answer] = replayed(path, arm_of("chat", probabilities="logprobs"), DECISION).answers
+    assert answer.probabilities == pytest.approx((0.417, 0, 0.583), abs=1e-3)
+    assert (answer.label, answer.certainty) == ("allow", answer.probabilities[0])
+
+
 # Every other fault leaves a usable verdict, so jevtime, unlike jevcompat, calls the reply compliant. Those faults are
 # in packaging (content type, extra or missing fields, legends, letter case, confidence formulas), in requests that
 # jevtime does not send, in error bodies, or in the model's independence of order, which no single reply shows.

@@ -6,35 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jevtime import InputError
-from jevtime.dialects import dialect_of
 from jevtime.dialects.events import parse_events
 from jevtime.dialects.http import AnswerPaths
 from jevtime.model.question import Answer, Question
 from tests.support.arms import arm_of
 from tests.support.fake import completion, verdict
+from tests.support.replies import THREE, delta, events, read, request
 
-ONE = {"verdict": Question("choice", "Next?", {"allow": "go", "hold": None, "deny": "stop"})}
-THREE = ONE | {"ok": Question("noul", "Fine?"), "risk": Question("score", "Risk?", ["none", "some", "grave"])}
 TEXT = '{"verdict": "hold"}'
-
-
-def read(arm, *chunks, questions=ONE):
-    stamped = [
-        (n, None, part if isinstance(part, bytes) else json.dumps(part).encode()) for n, part in enumerate(chunks)
-    ]
-    return dialect_of(arm, questions).read(200, {}, stamped)
-
-
-def events(*documents):
-    return [b"data: %b\n\n" % json.dumps(document).encode() for document in documents]
-
-
-def delta(finish=None, **fields):
-    return {"choices": [{"delta": fields, "finish_reason": finish}]}
-
-
-def request(arm, state, marker="", questions=ONE):
-    return json.loads(dialect_of(arm, questions).request(json.dumps(state).encode(), marker))
 
 
 @pytest.mark.parametrize(
@@ -213,7 +192,7 @@ def test_an_unknown_placeholder_names_the_nearest_field():
 
 def test_a_marker_starts_any_state_and_order_is_kept():
     sent = [request(arm_of("systemone"), state, "m")["state"] for state in ("x", {"z": 1, "a": 2}, [1], {}, [])]
-    assert json.dumps(sent) == '["[m] x", {"ref": "m", "z": 1, "a": 2}, ["m", 1], {"ref": "m"}, ["m"]]'
+    assert json.dumps(sent) == '["[m] x", {"ref": "[m]", "z": 1, "a": 2}, ["[m]", 1], {"ref": "[m]"}, ["[m]"]]'
     assert list(request(arm_of("systemone"), "x")["questions"]["verdict"]["criteria"]) == ["allow", "hold", "deny"]
 
 
@@ -249,6 +228,7 @@ SAMPLES = [
     *((arm_of("responses"), list(sample)) for sample in ([RESPONSE], RESPONSE_EVENTS)),
     *((arm_of("messages"), list(sample)) for sample in ([MESSAGE], MESSAGE_EVENTS)),
     (arm_of("decisions"), [DECIDED]),
+    (arm_of("gemini-decisions"), [verdict()]),
     (HTTP, [verdict()]),
 ]
 

@@ -148,7 +148,8 @@ def test_two_blocks_on_one_endpoint_are_unevenly_marked_unless_fresh(judge, run)
 def test_two_generative_routes_to_one_model_are_one_endpoint(judge, run):
     server = judge(lambda _: completion())
     run({name: {"dialect": name, "url": server.base} for name in ("chat", "messages")})
-    assert sum(not MARKER.match(request.state) for request in server.scored) == 5
+    first_texts = [request.json.get("system") or request.json["messages"][0]["content"] for request in server.scored]
+    assert sum(not MARKER.match(text) for text in first_texts) == 5
 
 
 def test_a_long_run_and_fresh_mark_and_quality_counts_each_case_once(judge, run):

@@ -25,6 +25,13 @@ ARM = '[arms.a]\nurl = "http://127.0.0.1:1/v1/systemone"\n'
         (ARM + "price = { inptu = 1 }", "arms.a.price.inptu; did you mean 'input'"),
         (ARM + "dialect = 'chatt'", "did you mean 'chat'"),
         (ARM + "stream = true", "stream is for the dialect chat"),
+        (ARM + "dialect = 'messages'\nprobabilities = 'logprobs'", "logprobs are not read"),
+        (ARM + "dialect = 'http'\nanswers.verdict = { lable = 'x' }", "answers.verdict.lable; did you mean 'label'"),
+        (
+            ARM
+            + "[cases]\nstate = ['Text', 'Label']\n[questions.q]\ntype = 'noul'\ninstructions = 'x'\nlabel = 'label'",
+            "also in the state",
+        ),
         (ARM + "max_cost = 1", "max_cost needs a price"),
         (ARM + "model = “x”", "line 3.*typographic quotes"),
         (ARM + "[load]\ntimeout = 'soon'", "load.timeout: 'soon' is not a duration"),
@@ -70,6 +77,11 @@ def test_durations():
         ("ollama-chat:qwen:8b", "http://127.0.0.1:11434/v1/chat/completions", "chat"),
         ("openai:8080", "http://openai:8080", ""),
         ("https://openrouter.ai/api/alpha/decisions", "https://openrouter.ai/api/alpha/decisions", "systemone"),
+        ("g.test/v1beta/decisions", "https://g.test/v1beta/decisions", "gemini-decisions"),
+        ("g.test/v1/decisions", "https://g.test/v1/decisions", "decisions"),
+        ("g.test/v1beta/openai/", "https://g.test/v1beta/openai/chat/completions", "chat"),
+        ("z.test/api/anthropic", "https://z.test/api/anthropic/v1/messages", "messages"),
+        ("a.test/openai/deployments/d?v=1", "https://a.test/openai/deployments/d/chat/completions?v=1", "chat"),
     ],
 )
 def test_the_dialect_comes_from_the_path(target, url, dialect):
@@ -82,6 +94,13 @@ def test_every_preset_makes_a_valid_arm(preset, monkeypatch):
     monkeypatch.setenv("CLOUDFLARE_ACCOUNT_ID", "abc")
     arm = make_plan({"arms": {"a": {"url": f"{preset}:some-model"}}}).scenario.arms["a"]
     assert arm.model == "some-model" and arm.url.startswith("https://") == bool(arm.key_env)
+
+
+def test_cloudflares_own_models_are_named_in_the_path(monkeypatch):
+    monkeypatch.setenv("CLOUDFLARE_ACCOUNT_ID", "abc")
+    arm = complete_arm({"url": "cloudflare:@cf/cloudflare/clef"})
+    assert arm["url"].endswith("/accounts/abc/ai/run/@cf/cloudflare/clef")
+    assert (arm["model"], arm.get("wrap")) == ("clef", None)
 
 
 @pytest.mark.parametrize("path", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
