@@ -90,6 +90,8 @@ def _arm_of(target: str, shared: ArmTable, only_presets: bool) -> ArmTable:
     """Beside a URL, a preset keeps its own key."""
     if os.path.isfile(target):
         raise InputError(f"{target} is a file, not a judge: use --cases FILE, or `jevtime run` for a scenario")
+    if str(shared.get("dialect")).lower() == CASCADE:
+        raise InputError("a cascade needs a scenario; start from `jevtime init`")
     table = shared | {"url": target}
     if not isinstance(table.get("body", {}), dict):
         raise InputError("--set: body must be a table, as in --set body.temperature=0")

@@ -19,7 +19,8 @@ def _asked(name: str, question: Question) -> dict[str, Any]:
     if question.type == "noul":
         asked["type"] = "predicate"
         for option, meaning in meanings.items():
-            asked["instructions"] += f"\n{option}: {plain_text(meaning)}" if meaning else ""
+            if meaning:
+                asked["instructions"] += f"\n{option}: {plain_text(meaning)}"
     elif question.type == "choice":
         asked["choices"] = [
             {"value": option, **({"description": plain_text(meaning)} if meaning else {})}

@@ -154,7 +154,7 @@ class Generative(Dialect):
             except (Invalid, *WRONG_SHAPE) as problem:
                 problems = problems or [problem]
             new_text = generation.text[len(text_stamps) :]
-            text_stamps += [stamp] * len(new_text)
+            text_stamps += [stamp for _ in new_text]
             if call_stamp is None and generation.arguments:
                 call_stamp = stamp
             if reading.first_token_ns is None and (generation.reasoned or generation.arguments or any(new_text)):

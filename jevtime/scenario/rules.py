@@ -104,5 +104,5 @@ def _cascade_problems(arm: CascadeArm, scenario: Scenario) -> Iterator[str]:
     if arm.first == arm.fallback:
         yield "first and fallback are the same arm"
     first = judges[arm.first]
-    if first.dialect and (remedy := DIALECTS[first.dialect].why_no_confidence(first)):
+    if arm.threshold and first.dialect and (remedy := DIALECTS[first.dialect].why_no_confidence(first)):
         yield f"{arm.first!r} gives no confidence; {remedy}"

@@ -83,6 +83,7 @@ def test_a_key_is_for_the_url_beside_a_preset_and_for_a_preset_alone():
         ([CHAT, "typesafe"], "headers.X-Pass=sesame", "several hosts"),
         ([CHAT, OTHER], "body.api_key=sesame", "several hosts"),
         (["typesafe"], "url=http://127.0.0.1:1", "cannot give url"),
+        ([CHAT], "dialect=cascade", "needs a scenario"),
         ([CHAT], "first=a", "cannot give first"),
         ([CHAT], "Authorization: sesame", "KEY=VALUE"),
         ([CHAT], "max_token=9", "did you mean 'max_tokens'"),

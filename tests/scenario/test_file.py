@@ -64,6 +64,14 @@ def test_a_scenario_saved_on_windows(encoding):
     assert (load.timeout, load.warmup) == (90, 2)
 
 
+def test_a_cascade_needs_a_confidence_only_to_compare_with_a_threshold():
+    bare = {"dialect": "http", "url": "127.0.0.1:1", "body": {"x": "{{state}}"}, "answers": {"verdict": "label"}}
+    arms = {"a": bare, "b": {"url": "kev"}}
+    assert make_plan({"arms": arms | {"c": {"first": "a", "fallback": "b", "threshold": 0}}}).arms == ["a", "b", "c"]
+    with pytest.raises(InputError, match="'a' gives no confidence; give answers.verdict the path"):
+        make_plan({"arms": arms | {"c": {"first": "a", "fallback": "b", "threshold": 0.9}}})
+
+
 def test_durations():
     assert [parse_seconds(text) for text in ("250ms", "1.5", "2 MIN", "1h")] == [0.25, 1.5, 120, 3600]
 
