@@ -12,35 +12,48 @@ from jevtime.model.errors import InputError
 
 
 def import_log(
-    file: Annotated[Path, Argument(metavar="FILE", help="A row for each request: JSON Lines, JSON, CSV or Parquet.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A row for each request, in any format of case file.")],
     out: Annotated[Path, Option(metavar="RUN", help="A new run, or an imported one to add an arm to.")],
     mapped: Annotated[
         list[str],
         Option(
             "--map",
             metavar="FIELD=COLUMN",
-            help="Fields: arm, case, cluster, latency, start, label, decision, probabilities, confidence, cost, "
-            "swapped, elapsed. More pairs may follow.",
+            help="Fields: arm, case, cluster, latency, start, elapsed, ok, status, error, label, decision, swapped, "
+            "swapped_as_said, probabilities, confidence, cost. More pairs may follow.",
         ),
     ],
     more: Annotated[list[str] | None, Argument(metavar="[FIELD=COLUMN]...", hidden=True)] = None,
     arm: Annotated[str | None, Option(metavar="NAME", help="Default: the mapped column, or the file's name.")] = None,
     unit: Annotated[str | None, Option(metavar="s|ms", help="Of the latency, where its name does not tell.")] = None,
+    labels: Annotated[str, Option(metavar="A,B,...", help="The valid decisions, where the gold lacks some.")] = "",
+    ignored: Annotated[
+        list[str] | None, Option("--ignore", metavar="COLUMN", help="It does not record failed requests. Repeatable.")
+    ] = None,
 ) -> None:
     """Turn another harness's log into a run."""
     from jevtime.api.runs import Run
     from jevtime.log.importing import import_log as imported
+    from jevtime.model.question import label_text
 
-    mapping: dict[str, str] = {}
-    for pair in (part for word in (*mapped, *(more or ())) for part in re.split(r",(?=[a-z]+=)", word)):
-        field, _, column = pair.partition("=")
-        if not column or mapping.setdefault(field.strip().lower(), column) != column:
-            raise InputError(f"--map {pair!r}: write FIELD=COLUMN, once for each field; import one file at a time")
+    mapping = _mapping([*mapped, *(more or ())])
     if unit not in (None, "s", "ms"):
         raise InputError("--unit is s or ms")
-    imported(file, out, mapping, arm, unit)
+    declared = [label_text(label) for label in labels.split(",") if label.strip()]
+    for note in imported(file, out, mapping, arm, unit, labels=declared, ignored=ignored or ()):
+        say(note)
     opened = Run(out)
     opened.save_summary()
     emit(opened.rendered("table", colour=has_colour(sys.stdout)))
     warn(opened.summarised())
     say(f"\nSaved in {out}")
+
+
+def _mapping(words: list[str]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for word in words:
+        for pair in re.split(r",(?=[a-z_]+=)", word):
+            field, _, column = pair.partition("=")
+            if not column or mapping.setdefault(field.strip().lower(), column) != column:
+                raise InputError(f"--map {pair!r}: write FIELD=COLUMN, once for each field; import one file at a time")
+    return mapping

@@ -20,5 +20,5 @@ Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the workers on t
 Fresh = Annotated[bool, Option("--fresh", help="Mark every request, so that no cache knows it.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]
-Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV or Parquet.")]
+Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, .gz, .xlsx or Parquet.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]

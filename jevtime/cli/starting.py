@@ -1,8 +1,9 @@
 """The commands that need no scenario file: `time` and `init`."""
 
 import os
+import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -23,14 +24,16 @@ from jevtime.cli.output import emit, say
 from jevtime.cli.performing import perform
 from jevtime.model.errors import InputError
 
-if TYPE_CHECKING:
-    pass
+State = Annotated[str | None, Option(metavar="COLUMN,...", help="What the judge sees of --cases. Default: a guess.")]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The gold column of --cases, or none. Default: a guess.")]
 
 
 def time(
     targets: Annotated[list[str], Argument(metavar="URL...", help="A URL, host:port, or a preset: typesafe:MODEL.")],
     model: Annotated[str | None, Option(metavar="M", help="For each target that names none.")] = None,
     cases: Cases = None,
+    state: State = None,
+    label: Label = None,
     dialect: Annotated[str, Option(metavar="NAME", help="Where the path does not tell it.")] = "",
     key_env: Annotated[str | None, Option(metavar="NAME", help="The variable that holds the URL's key.")] = None,
     stream: Annotated[bool, Option("--stream", help="Stream generative judges.")] = False,
@@ -51,7 +54,6 @@ def time(
     """Time judges by address, with no scenario file."""
     from jevtime.api.measure import make_plan
     from jevtime.api.targets import ask_servers, scenario_of, with_settings
-    from jevtime.scenario.guess import guess_tables
 
     load = {
         "concurrency": concurrency,
@@ -63,10 +65,11 @@ def time(
     }
     shared = {"dialect": dialect, "model": model, "key_env": key_env, "stream": stream}
     tables, assumed = scenario_of(targets, with_settings(shared, settings or []))
-    guessed, guesses = guess_tables(cases) if cases else ({}, "")
+    guessed, guesses = _guess(cases, state, label)
     plan = make_plan(tables | guessed, (), limit, load)
     if cases:
-        say(f"{guesses}\nTo change these guesses: jevtime init --cases {cases}\n")
+        say(guesses)
+        say(f"To change these guesses: --state, --label, or jevtime init --cases {shlex.quote(str(cases))}\n")
     if dry_run and assumed:
         say(f"A dry run asks no server, so it assumes System One for {', '.join(assumed)}.")
     perform(plan if dry_run else ask_servers(plan, assumed), "time", out, resume, dry_run=dry_run)
@@ -74,22 +77,34 @@ def time(
 
 def init(
     cases: Cases = None,
+    state: State = None,
+    label: Label = None,
     out: Annotated[Path, Option(metavar="FILE", help="The scenario to write.")] = Path("scenario.toml"),
 ) -> None:
     """Write a scenario to edit, from a case file's columns and labels."""
     import msgspec
 
     from jevtime.scenario.builtin import QUESTIONS
-    from jevtime.scenario.guess import guess_tables
     from jevtime.scenario.starter import starter_text
 
     if out.exists():
         raise InputError(f"{out} exists; choose another --out")
-    tables = {"cases": {"state": "state", "id": "id"}, "questions": msgspec.to_builtins(QUESTIONS)}
+    tables, guesses = _guess(cases, state, label)
     if cases:
-        tables, guesses = guess_tables(cases)
         say(guesses)
         same_drive = cases.absolute().drive == out.absolute().drive
         tables["cases"]["file"] = Path(os.path.relpath(cases, out.parent) if same_drive else cases).as_posix()
+    else:
+        tables = {"cases": {"state": "state", "id": "id"}, "questions": msgspec.to_builtins(QUESTIONS)}
     emit([starter_text(tables)], out)
     say(f"Wrote {out}. Check it, then: jevtime run {out}")
+
+
+def _guess(cases: Path | None, state: str | None, label: str | None) -> tuple[dict[str, Any], str]:
+    if cases:
+        from jevtime.scenario.guess import guess_tables
+
+        return guess_tables(cases, state=state, label=label)
+    if state is not None or label is not None:
+        raise InputError("--state and --label name columns of a case file; add --cases FILE")
+    return {}, ""

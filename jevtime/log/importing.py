@@ -1,39 +1,66 @@
 """Another harness's per-request log becomes an arm of an imported run. What it cannot tell stays null."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Raw
 from msgspec.structs import replace
 
-from jevtime.log.entries import Entry, read_entries
+from jevtime.log.entries import Entry, check_mapping, read_entries
+from jevtime.log.failures import KINDS, FailureColumns, Sign
 from jevtime.log.folder import MANIFEST, hash_cases, locked, read_cases, read_manifest, timestamp, write_run
+from jevtime.log.known_labels import imported_question
 from jevtime.log.writer import LogWriter
 from jevtime.model.arms import Arm
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError, RunError
-from jevtime.model.question import NO_YES, Answer, Labels, Question, from_probabilities
+from jevtime.model.pairwise import align
+from jevtime.model.question import Answer, Labels, Question, from_probabilities
 from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
 from jevtime.model.scenario import Scenario
+from jevtime.model.vocabulary import status_reason
+from jevtime.scenario.guess_question import is_tie
+from jevtime.scenario.rows import is_placeholder
+
+_LONGEST_REPLY = 200
 
 
-def import_log(path: Path, folder: Path, mapping: dict[str, str], arm: str | None, unit: str | None) -> None:
-    entries = read_entries(path, mapping, arm, unit)
+def import_log(
+    path: Path,
+    folder: Path,
+    mapping: dict[str, str],
+    arm: str | None,
+    unit: str | None,
+    labels: Sequence[str] = (),
+    ignored: Sequence[str] = (),
+) -> list[str]:
+    """Returns what the user should know about how the log was read."""
+    check_mapping(mapping)
+    failure_columns = FailureColumns(mapping, ignored)
+    entries = read_entries(path, mapping, arm, unit, failure_columns)
     with locked(folder):
         earlier = read_manifest(folder) if (folder / MANIFEST).exists() else None
-        if earlier and not earlier.imported:
-            raise InputError(f"{folder} is a measured run; import into a new folder, or into an imported run")
-        arms = list(dict.fromkeys(entry.arm for entry in entries))
-        known = earlier.arms if earlier else []
-        for name in set(arms) & set(known):
-            raise InputError(f"{folder} already has an arm {name!r}; name this one with --arm")
-        question = _question(entries, earlier.scenario.questions["verdict"] if earlier else None)
+        arms = _all_arms(folder, earlier, entries)
         cases = read_cases(folder) if earlier else []
-        attempts = _attempts(path, entries, question, cases, set(mapping))
-        digest = hash_cases(cases)
-        scenario = Scenario({name: Arm(dialect="imported") for name in (*known, *arms)}, {"verdict": question})
-        created = earlier.created if earlier else timestamp()
-        manifest = Manifest(created=created, scenario=scenario, arms=known + arms, cases_sha256=digest, imported=True)
+        question = imported_question(
+            entries,
+            earlier=earlier.scenario.questions["verdict"] if earlier else None,
+            earlier_gold=[case.labels[0] for case in cases if case.labels[0]],
+            declared=labels,
+        )
+        attempts = _attempts(entries, _add_cases(path, entries, question, cases), len(cases))
+        try:
+            notes = _set_outcomes(attempts, entries, question, set(mapping), failure_columns)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        manifest = Manifest(
+            created=earlier.created if earlier else timestamp(),
+            scenario=Scenario({name: Arm(dialect="imported") for name in arms}, {"verdict": question}),
+            arms=arms,
+            cases_sha256=hash_cases(cases),
+            imported=True,
+        )
         write_run(folder, manifest, cases)
         writer = LogWriter(folder)
         header = Segment(writer.sitting, "imported", timestamp(), None)
@@ -41,29 +68,25 @@ def import_log(path: Path, folder: Path, mapping: dict[str, str], arm: str | Non
         writer.close()
         if writer.problem:
             raise RunError(writer.problem)
+    return notes
 
 
-def _question(entries: list[Entry], asked: Question | None) -> Question:
-    """Every label that occurs is an option. New ones go last, so that stored probabilities keep their places."""
-    named = [text for entry in entries for text in (*(entry.probabilities or ()), entry.label) if text]
-    decided = [text for entry in entries for text in (entry.decision, entry.swapped) if text]
-    before = list(asked.options) if asked else []
-    options: dict[str, str] = {}
-    for text in dict.fromkeys((*before, *named, *decided)):
-        options.setdefault(text.casefold(), text)
-    if len(options) > 255:
-        raise InputError("labels and decisions take over 255 different values; check --map label and decision")
-    both_orders = bool(asked and asked.both_orders) or any(entry.swapped for entry in entries)
-    if options and all(map(Labels(Question("noul")).find, options)) and before in ([], list(NO_YES)):
-        return Question("noul", both_orders=both_orders)
-    return Question("choice", criteria=list(options.values()), both_orders=both_orders)
+def _all_arms(folder: Path, earlier: Manifest | None, entries: list[Entry]) -> list[str]:
+    new = list(dict.fromkeys(entry.arm for entry in entries))
+    if earlier is None:
+        return new
+    if not earlier.imported:
+        raise InputError(f"{folder} is a measured run; import into a new folder, or into an imported run")
+    for name in new:
+        if name in earlier.arms:
+            raise InputError(f"{folder} already has an arm {name!r}; name this one with --arm")
+    return earlier.arms + new
 
 
-def _attempts(
-    path: Path, entries: list[Entry], question: Question, cases: list[Case], mapped: set[str]
-) -> list[Attempt]:
-    """Adds to `cases` those that are new. A case that an arm meets again is a later decision on it."""
-    labels, positions = Labels(question), {case.id: index for index, case in enumerate(cases)}
+def _add_cases(path: Path, entries: list[Entry], question: Question, cases: list[Case]) -> dict[str, int]:
+    """Adds to `cases` those that are new. Returns each case's position, by its id."""
+    labels = Labels(question)
+    positions = {case.id: position for position, case in enumerate(cases)}
     for entry in entries:
         gold = entry.label and labels.find(entry.label)
         position = positions.setdefault(entry.case, len(cases))
@@ -73,35 +96,125 @@ def _attempts(
             raise InputError(f"{path}, {entry.place}: the case {entry.case!r} already has another gold label")
         elif gold:
             cases[position] = replace(cases[position], labels=(gold,))
-    origin = min((entry.start_ns for entry in entries if entry.start_ns is not None), default=0)
-    attempts, met = [], Counter[tuple[str, str]]()
+    return positions
+
+
+def _attempts(entries: list[Entry], positions: dict[str, int], case_count: int) -> list[Attempt]:
+    """A case that an arm meets again is a later decision on it."""
+    origin_ns = min((entry.start_ns for entry in entries if entry.start_ns is not None), default=0)
+    times_met = Counter[tuple[str, str]]()
+    attempts = []
     for entry in entries:
-        case = positions[entry.case]
-        attempt = Attempt("compliant", arm=entry.arm, case=case, cost=entry.cost, interval_ns=entry.latency_ns)
-        attempt.decision = case + met[entry.arm, entry.case] * len(cases)
-        met[entry.arm, entry.case] += 1
-        attempt.start_ns = None if entry.start_ns is None else entry.start_ns - origin
-        if mapped & {"decision", "probabilities"}:
-            _judge(attempt, entry, question, labels, mapped)
+        position = positions[entry.case]
+        attempt = Attempt(
+            "compliant",
+            arm=entry.arm,
+            case=position,
+            decision=position + times_met[entry.arm, entry.case] * case_count,
+            start_ns=None if entry.start_ns is None else entry.start_ns - origin_ns,
+            interval_ns=entry.latency_ns,
+            cost=entry.cost,
+        )
+        times_met[entry.arm, entry.case] += 1
         attempts.append(attempt)
     return attempts
 
 
-def _judge(attempt: Attempt, entry: Entry, question: Question, labels: Labels, mapped: set[str]) -> None:
+def _set_outcomes(
+    attempts: list[Attempt], entries: list[Entry], question: Question, mapped: set[str], failure_columns: FailureColumns
+) -> list[str]:
+    if "swapped_as_said" in mapped:
+        _check_pair(question)
+    has_decisions = bool(mapped & {"decision", "probabilities"})
+    if has_decisions:
+        labels = Labels(question)
+        for attempt, entry in zip(attempts, entries, strict=True):
+            _set_answers(attempt, entry, question, labels, mapped)
+    failures, notes = failure_columns.settle(
+        has_decision=[bool(attempt.answers) for attempt in attempts],
+        has_verdict=[attempt.outcome == "compliant" for attempt in attempts],
+    )
+    for row, sign in failures.items():
+        _set_failure(attempts[row], sign)
+    if not has_decisions and not mapped.intersection(KINDS):
+        _refuse_silent_rows(attempts, entries)
+    return notes + _unknown_label_notes(attempts, question) + _swapped_notes(attempts, question, mapped)
+
+
+def _check_pair(question: Question) -> None:
+    first_two = question.options[:2]
+    if len(first_two) < 2 or any(map(is_tie, first_two)):
+        raise InputError("swapped_as_said needs the labels of the two answers first, as in --labels A,B,tie")
+
+
+def _set_answers(attempt: Attempt, entry: Entry, question: Question, labels: Labels, mapped: set[str]) -> None:
     shares = None
     if entry.probabilities:
         by_option = {labels.find(key): share for key, share in entry.probabilities.items()}
         shares = tuple(by_option.get(option, 0.0) for option in labels.options)
-    label = entry.decision and labels.find(entry.decision)
+    said = [entry.decision]
     if shares and "decision" not in mapped:
-        label = from_probabilities(question, shares).label
-    other = entry.swapped and labels.find(entry.swapped)
-    if not label or ("swapped" in mapped and not other):
-        attempt.outcome, attempt.reason = "invalid", "empty"
-        return
-    attempt.answers = (Answer(label, shares, entry.confidence),)
-    if other:
-        attempt.answers, attempt.original = (Answer(other),), attempt.answers
+        said = [from_probabilities(question, shares).label]
+    if "swapped" in mapped or "swapped_as_said" in mapped:
+        said.append(entry.swapped)
+    options = []
+    for text in said:
+        option = labels.find(text) if text else None
+        if option is None:
+            _set_invalid(attempt, text)
+            return
+        options.append(option)
+    attempt.answers = (Answer(options[0], shares, entry.confidence),)
+    if len(options) > 1:
+        second = Answer(options[1])
+        attempt.original = attempt.answers
+        attempt.answers = (align(question, second) if "swapped_as_said" in mapped else second,)
+
+
+def _set_invalid(attempt: Attempt, said: str | None) -> None:
+    attempt.outcome = "invalid"
+    if said is None or is_placeholder(said):
+        attempt.reason = "empty"
+    else:
+        attempt.reason = "unknown_label"
+        attempt.reply = said[:_LONGEST_REPLY]
+
+
+def _set_failure(attempt: Attempt, sign: Sign) -> None:
+    attempt.outcome = "error"
+    attempt.reason = status_reason(sign.status) if sign.status else "reported"
+    attempt.status = sign.status
+    attempt.reply = sign.message or None
+    attempt.answers = attempt.original = ()
+
+
+def _refuse_silent_rows(attempts: list[Attempt], entries: list[Entry]) -> None:
+    """In a log of times alone, a missing time could be a lost measurement or a failed request."""
+    for attempt, entry in zip(attempts, entries, strict=True):
+        if attempt.outcome == "compliant" and attempt.interval_ns is None:
+            raise InputError(
+                f"{entry.place} has no latency, and nothing says whether its request failed; "
+                "map decision, ok, status or error too, or remove the row"
+            )
+
+
+def _unknown_label_notes(attempts: list[Attempt], question: Question) -> list[str]:
+    unknown = Counter(attempt.reply or "" for attempt in attempts if attempt.reason == "unknown_label")
+    if not unknown:
+        return []
+    commonest = ", ".join(f"{text[:40]!r} ({count:,})" for text, count in unknown.most_common(5))
+    known = ", ".join(question.options[:20]) or "none"
+    return [f"Invalid, as not among the labels ({known}): {commonest}. To allow more, list them all in --labels."]
+
+
+def _swapped_notes(attempts: list[Attempt], question: Question, mapped: set[str]) -> list[str]:
+    if "swapped" not in mapped:
+        return []
+    pairs = [{attempt.original[0].label, attempt.answers[0].label} for attempt in attempts if attempt.original]
+    opposed = pairs.count(set(question.options[:2]))
+    if opposed * 2 <= len(pairs):
+        return []
+    return ["The two orders mostly disagree. If `swapped` is in the swapped order's terms, map it as swapped_as_said."]
 
 
 def _spans(entries: list[Entry], attempts: list[Attempt]) -> list[Span]:

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+Keys = tuple[str | int, ...]
+
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
@@ -11,20 +13,66 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def lookup(value: Any, path: str) -> Any:
-    """The value at `path`, or LookupError. An exact key wins over a nested or differently spelled one."""
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """`Time (ms)`, `time_ms` and `timeMs` all give `time` and `ms`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return tuple(re.findall(r"[^\W\d_]+", spaced.lower()))
+
+
+@lru_cache(maxsize=4096)
+def _split(path: str) -> tuple[str, str]:
+    """The first step, and the rest. `[0]` is another way to write `.0`."""
+    head, _, rest = re.sub(r"\[(\d+)\]", r".\1", path).lstrip(".").partition(".")
+    return head, rest
+
+
+def _key(value: Any, name: str) -> str | int | None:
     if isinstance(value, dict):
-        if path in value:
-            return value[path]
-        alike = [key for key in value if fold(key) == fold(path)]
-        if len(alike) == 1:
-            return value[alike[0]]
-    elif isinstance(value, list) and path.isdecimal():
-        return value[int(path)]
+        if name in value:
+            return name
+        folded = fold(name)
+        alike: list[str] = [key for key in value if fold(key) == folded]
+        return alike[0] if len(alike) == 1 else None
+    if isinstance(value, list) and name.isdecimal():
+        return int(name)
+    return None
+
+
+def locate(value: Any, path: str) -> tuple[Keys, Any]:
+    """The keys that `path` stands for, and what is there; or LookupError.
+
+    An exact key wins over a nested or differently spelled one.
+    """
+    key = _key(value, path)
+    if key is not None:
+        return (key,), value[key]
     if not path:
-        return value
-    head, dot, rest = re.sub(r"\[(\d+)\]", r".\1", path).lstrip(".").partition(".")
+        return (), value
+    head, rest = _split(path)
     if head == path:
         raise LookupError(path)
-    found = lookup(value, head)
-    return lookup(found, rest) if dot else found
+    outer_keys, outer = locate(value, head)
+    inner_keys, inner = locate(outer, rest)
+    return outer_keys + inner_keys, inner
+
+
+def lookup(value: Any, path: str) -> Any:
+    """The value at `path`, or LookupError."""
+    if type(value) is dict and path in value:
+        return value[path]
+    return locate(value, path)[1]
+
+
+def has_path(value: Any, path: str) -> bool:
+    try:
+        lookup(value, path)
+    except LookupError:
+        return False
+    return True
+
+
+def may_overlap(one: str, other: str) -> bool:
+    """False where no value could have one of these paths at or inside the other."""
+    first, second = (fold(_split(path)[0]) for path in (one, other))
+    return first == second or not first or not second

@@ -2,67 +2,100 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from jevtime.model.errors import InputError
-from jevtime.model.paths import fold
+from jevtime.scenario.tables import HEADER_WITHIN, Cells, Wanted, column_names, find_header, named_cells
 
-_HEADER_WITHIN = 100  # rows
+_DELIMITERS = ",\t;|"
 
 
-def read_delimited(path: Path, text: TextIO, named: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+class _Fit(NamedTuple):
+    """How well a delimiter makes a table of the file. Earlier fields count for more."""
+
+    wanted_names: int
+    rows_split_alike: bool
+    rows_split: bool
+    nearness_to_top: int
+    header_width: int
+
+
+def read_delimited(path: Path, text: TextIO, wanted: Wanted) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(2**30)
-    delimiter, skipped = _find_header(text, named)
+    openings = {delimiter: _opening_rows(text, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(openings, key=lambda delimiter: _fit(openings[delimiter], wanted))
     reader = csv.reader(text, delimiter=delimiter)
-    names = next(islice(reader, skipped, None), [])
-    padded = any(name.startswith(" ") for name in names)  # otherwise a leading space is the cell's own
-    header = [name.strip().strip('"') for name in names]
-    repeated = [name for name, times in Counter(filter(None, header)).items() if times > 1]
-    if repeated:
-        raise InputError(f"{path}, line {reader.line_num}: two columns are called {repeated[0]!r}")
-    line = above = reader.line_num
+    header = next(islice(reader, find_header(openings[delimiter], wanted), None), [])
+    header_line = reader.line_num
+    try:
+        names = column_names(header)
+    except InputError as error:
+        raise InputError(f"{path}, line {header_line}: {error}") from None
+    quotes_are_text = delimiter == "\t" and _quotes_are_text(text, len(names))
     text.seek(0)
-    reader = csv.reader(islice(text, above, None), delimiter=delimiter, skipinitialspace=padded, strict=True)
+    reader = csv.reader(
+        islice(text, header_line, None),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if quotes_are_text else csv.QUOTE_MINIMAL,
+        skipinitialspace=any(cell.startswith(" ") for cell in header),  # otherwise a leading space is the cell's own
+        strict=True,
+    )
+    line = header_line + 1
     try:
         for cells in reader:
-            place, line = f"line {line + 1}", above + reader.line_num
-            if any(map(str.strip, cells[len(header) :])):
+            if len(cells) > len(names) and any(map(str.strip, cells[len(names) :])):
                 raise InputError(
-                    f"{path}, {place}: {len(cells)} cells under {len(header)} column names; "
+                    f"{path}, line {line}: {len(cells)} cells under {len(names)} column names; "
                     f"text that holds {delimiter!r} needs double quotes around it"
                 )
-            if any(map(str.strip, cells)) and list(map(str.strip, cells)) != header:
-                cells += [""] * (len(header) - len(cells))
-                yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+            if row := named_cells(names, cells):
+                yield f"line {line}", row
+            line = header_line + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f'{path}, line {line + 1}: a stray or unclosed quote ({error}); write one as ""') from None
+        raise InputError(f'{path}, line {line}: a stray or unclosed quote ({error}); write one as ""') from None
 
 
-def _find_header(text: TextIO, named: Sequence[str]) -> tuple[str, int]:
-    """The delimiter, and the number of rows above the header.
+def _opening_rows(text: TextIO, delimiter: str) -> list[Cells]:
+    rows: list[Cells] = []
+    with suppress(csv.Error):
+        rows += islice(csv.reader(text, delimiter=delimiter, skipinitialspace=True), HEADER_WITHIN)
+    text.seek(0)
+    if rows and rows[0] and rows[0][0].lower().startswith("sep="):  # a note to Excel
+        rows[0] = []
+    return rows
 
-    The header is the first row with the most named columns. Failing that, it is the first full row of the
-    table's usual width, under the delimiter that splits most rows alike.
+
+def _fit(rows: list[Cells], wanted: Wanted) -> _Fit:
+    position = find_header(rows, wanted)
+    header = rows[position] if rows else []
+    widths = Counter(len(cells) for cells in rows[position:] if any(cells))
+    is_table = len(header) > 1 and widths.total() > 1
+    return _Fit(
+        wanted_names=wanted.count_in(header) if wanted.marks_header(header) else 0,
+        rows_split_alike=is_table and widths[len(header)] * 2 > widths.total(),
+        rows_split=is_table and widths[1] * 2 < widths.total(),
+        nearness_to_top=-position,
+        header_width=len(header),
+    )
+
+
+def _quotes_are_text(lines: TextIO, width: int) -> bool:
+    """Spreadsheets quote the cells of a TSV file, and most programs do not.
+
+    Quotes are text if each line that has one is a whole row as it stands, and some line cannot be read as quoted.
     """
-    wanted, candidates = set(map(fold, named)), []
-    for delimiter in ",\t;|":
-        rows: list[list[str]] = []
-        with suppress(csv.Error):
-            rows += islice(csv.reader(text, delimiter=delimiter, skipinitialspace=True), _HEADER_WITHIN)
-        text.seek(0)
-        widths = Counter(len(row) for row in rows if any(row))
-        for index, row in enumerate(rows):
-            cells = [cell for cell in row if cell.strip()]
-            regular = len(cells) > 1 and widths[len(row)] * 2 > widths.total() > 1
-            found = len(wanted & {fold(cell) for cell in cells if len(cell) < 200})
-            if cells and not row[0].lower().startswith("sep="):
-                filled = len(cells) if regular and not found else 0
-                candidates.append(
-                    (found, regular, filled >= len(row) - 1, -index, len(cells), delimiter == ",", delimiter)
-                )
-    best = max(candidates, default=None)
-    return (",", 0) if best is None else (best[-1], -best[3])
+    has_stray_quote = False
+    for line in lines:
+        if '"' not in line:
+            continue
+        if line.count("\t") != width - 1:
+            return False
+        try:
+            next(csv.reader([line], delimiter="\t", strict=True))
+        except csv.Error:
+            has_stray_quote = True
+    return has_stray_quote

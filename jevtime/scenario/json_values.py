@@ -7,41 +7,76 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from jevtime.model.errors import InputError
+from jevtime.scenario.limits import MAX_NESTING
 
-MAX_NESTING = 64
 _BLOCK = 2**16
-_NEXT = re.compile(r"[^\s,\ufeff\x1a]")
+_NOT_SEPARATOR = re.compile(r"[^\s,\ufeff\x1a]")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)  # Python writes a missing value as NaN
 
 
 def read_values(path: Path, file: TextIO) -> Iterator[tuple[int, Any]]:
     """Each with the line on which it begins."""
-    text, position, line, state = "", 0, 1, "start"
-    while True:
-        if not (found := _NEXT.search(text, position)):
-            line += text.count("\n", position)
-            text, position = file.read(_BLOCK), 0
-            if not text:
-                break
-            continue
-        line, position = line + text.count("\n", position, found.start()), found.start()
-        if state == "closed":
-            raise InputError(f"{path}, line {line}: not valid JSON: more follows the array; a row must be an object")
-        if (state, found[0]) in (("start", "["), ("array", "]")):
-            state, position = "array" if state == "start" else "closed", position + 1
-            continue
-        try:
-            value, end = _DECODER.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            if more := file.read(max(_BLOCK, len(text) - position)):  # the value may go on in the next block
-                text, position = text[position:] + more, 0
-                continue
-            shown = text[error.pos : error.pos + 20].partition("\n")[0]
-            where = f"at {shown!r}" if shown else "where the text ends"
-            raise InputError(f"{path}, line {line}: not valid JSON: {error.msg.removesuffix(' at')} {where}") from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{path}, line {line}: nested over {MAX_NESTING} levels, or a number too long") from None
-        yield line, value
-        line, position, state = line + text.count("\n", position, end), end, "lines" if state == "start" else state
-    if state == "array":
-        raise InputError(f"{path}: not valid JSON: the file must end with the ] of its array")
+    scanner = _Scanner(path, file)
+    if scanner.peek() != "[":
+        while scanner.peek():
+            yield scanner.line, scanner.take_value()
+        return
+    scanner.take_bracket()
+    while (character := scanner.peek()) != "]":
+        if not character:
+            raise InputError(f"{path}: not valid JSON: the file must end with the ] of its array")
+        yield scanner.line, scanner.take_value()
+    scanner.take_bracket()
+    if scanner.peek():
+        raise scanner.problem("not valid JSON: more follows the array; a row must be an object")
+
+
+class _Scanner:
+    def __init__(self, path: Path, file: TextIO) -> None:
+        self._path = path
+        self._file = file
+        self._text = ""
+        self._position = 0
+        self.line = 1
+
+    def problem(self, message: str) -> InputError:
+        return InputError(f"{self._path}, line {self.line}: {message}")
+
+    def _move_to(self, position: int) -> None:
+        self.line += self._text.count("\n", self._position, position)
+        self._position = position
+
+    def _read_more(self) -> bool:
+        unread = self._text[self._position :]
+        more = self._file.read(max(_BLOCK, len(unread)))
+        if more:
+            self._text = unread + more
+            self._position = 0
+        return bool(more)
+
+    def peek(self) -> str:
+        """Skips spaces and commas, and gives the next character. Empty at the end of the file."""
+        while not (match := _NOT_SEPARATOR.search(self._text, self._position)):
+            self._move_to(len(self._text))
+            if not self._read_more():
+                return ""
+        self._move_to(match.start())
+        return match[0]
+
+    def take_bracket(self) -> None:
+        self._position += 1
+
+    def take_value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._position)
+            except json.JSONDecodeError as error:
+                if self._read_more():  # the value may go on in the next block
+                    continue
+                shown = self._text[error.pos : error.pos + 20].partition("\n")[0]
+                where = f"at {shown!r}" if shown else "where the text ends"
+                raise self.problem(f"not valid JSON: {error.msg.removesuffix(' at')} {where}") from None
+            except (RecursionError, ValueError):
+                raise self.problem(f"nested over {MAX_NESTING} levels, or a number too long") from None
+            self._move_to(end)
+            return value

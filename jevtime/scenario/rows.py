@@ -1,27 +1,29 @@
 """A file of rows, in any of the formats that people bring. Case files and imported logs both come through here."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import lookup
 from jevtime.scenario.delimited import read_delimited
-from jevtime.scenario.json_values import MAX_NESTING, read_values
-from jevtime.scenario.text import check_size, open_text
-
-MAX_FILE_BYTES = 2**30
-MAX_ROWS = 2_000_000
+from jevtime.scenario.json_rows import read_json
+from jevtime.scenario.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_ROWS
+from jevtime.scenario.tables import Wanted
+from jevtime.scenario.text import open_text
 
 Row = dict[str, Any]
 
+_WORKBOOK_AND_SHEET = re.compile(r"(.*?\.xls[xm])(?:#(.+))?", re.IGNORECASE)
+_PLACEHOLDERS = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
 
-def read_rows(path: Path, named: Sequence[str] = ()) -> Iterator[tuple[str, Row]]:
-    """Each row with its place, as in `line 7`. The `named` columns help to find a table's header."""
+
+def read_rows(path: Path, wanted: Wanted) -> Iterator[tuple[str, Row]]:
+    """Each row with its place, as in `line 7`."""
     number = 0
-    for number, (place, row) in enumerate(_rows(path, named), 1):
+    for number, (place, row) in enumerate(_rows(path, wanted), 1):
         if not isinstance(row, dict):
             raise InputError(f"{path}, {place}: expected an object with named fields")
         if number > MAX_ROWS:
@@ -46,63 +48,49 @@ def optional(row: Row, name: str | None) -> Any:
         value = lookup(row, name) if name else None
     except LookupError:
         return None
-    return None if isinstance(value, str) and not value.strip() else value
+    return None if is_blank(value) else value
 
 
-def _nested_deeper(value: Any, levels: int) -> bool:
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_nested_deeper(item, levels - 1) for item in items if type(item) in (dict, list))
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and (not value or value.isspace()))
 
 
-def _rows(path: Path, named: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
-        raise InputError(f"{path}: {suffix} files are not read; save or unpack it as CSV, JSON Lines or Parquet")
-    if suffix == ".parquet":
-        yield from _parquet(path)
-        return
+def is_placeholder(text: str) -> bool:
+    """What programs and spreadsheets write for a missing value. Python's is `None`; `none` is a word like any other."""
+    return text == "None" or text.casefold() in _PLACEHOLDERS
+
+
+def _nested_deeper(container: Any, levels: int) -> bool:
+    if levels == 0:
+        return True
+    items = container.values() if isinstance(container, dict) else container
+    return any(_nested_deeper(item, levels - 1) for item in items if type(item) in (dict, list))
+
+
+def _rows(path: Path, wanted: Wanted) -> Iterator[tuple[str, Any]]:
+    if workbook := _WORKBOOK_AND_SHEET.fullmatch(path.name):
+        from jevtime.scenario.workbook import read_workbook
+
+        return read_workbook(path.with_name(workbook[1]), workbook[2] or "", wanted)
+    if path.suffix.lower() == ".parquet":
+        if find_spec("pyarrow") is None:
+            raise InputError(f"{path}: Parquet needs jevtime's `parquet` extra: pip install pyarrow")
+        from jevtime.scenario.parquet import read_parquet
+
+        return read_parquet(path, wanted)
+    return _text_rows(path, wanted)
+
+
+def _text_rows(path: Path, wanted: Wanted) -> Iterator[tuple[str, Any]]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path}: {suffix} files are not read; save it as .xlsx or CSV")
+    if suffix in (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".xlsx", ".parquet"):
+        raise InputError(f"{path}: unpack it first; of packed files, only gzipped text is read")
     with open_text(path, MAX_FILE_BYTES) as text:
         looks_like_json = re.match(r"\s*(\{|\[\s*\{)", text.read(4096))
         text.seek(0)
         if looks_like_json or suffix in (".json", ".jsonl", ".ndjson"):
-            yield from _json(path, text, named)
+            yield from read_json(path, text, wanted)
         else:
-            yield from read_delimited(path, text, named)
-
-
-def _json(path: Path, file: TextIO, named: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """JSON Lines, an array, or one object that holds the array."""
-    values = read_values(path, file)
-    opening = list(islice(values, 2))
-    if len(opening) == 1 and (inner := _inner_rows(opening[0][1], named)):
-        yield from ((f"row {number}", row) for number, row in enumerate(inner, 1))
-    else:
-        yield from ((f"line {line}", value) for line, value in chain(opening, values))
-
-
-def _inner_rows(value: Any, named: Sequence[str]) -> list[Row]:
-    """The rows of `{"results": [...]}`. They inherit its plain fields."""
-    if not isinstance(value, dict) or (named and all(optional(value, name) is not None for name in named)):
-        return []
-    lists = [item for item in value.values() if isinstance(item, list) and all(type(row) is dict for row in item)]
-    shared = {name: item for name, item in value.items() if not isinstance(item, list | dict)}
-    return [shared | row for row in lists[0]] if len(lists) == 1 else []
-
-
-def _parquet(path: Path) -> Iterator[tuple[str, Any]]:
-    check_size(path, MAX_FILE_BYTES)
-    try:
-        import pyarrow
-        from pyarrow.parquet import ParquetFile
-    except ImportError:
-        raise InputError(f"{path}: Parquet needs jevtime's `parquet` extra: pip install pyarrow") from None
-    try:
-        file = ParquetFile(path)
-        unpacked = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-        if unpacked > MAX_FILE_BYTES or file.metadata.num_rows > MAX_ROWS:
-            raise InputError(f"{path}: over the limit of {MAX_ROWS:,} rows or {MAX_FILE_BYTES // 2**20} MiB unpacked")
-        rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
-        for number, row in enumerate(rows, 1):
-            yield f"row {number}", {name: None if value != value else value for name, value in row.items()}
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path}: not a Parquet file: {error}") from None
+            yield from read_delimited(path, text, wanted)

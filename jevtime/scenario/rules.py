@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from jevtime.dialects import DIALECTS
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
-from jevtime.model.paths import fold
 from jevtime.model.question import Labels, Question
 from jevtime.model.scenario import CaseSource, Scenario
 
@@ -64,9 +63,6 @@ def _question_problems(question: Question, source: CaseSource) -> Iterator[str]:
             yield f"label_map leads to {target!r}, which is not an option; {hint(str(target), question.options)}"
     if question.both_orders and (question.type != "choice" or not (source.pair or source.chosen)):
         yield "both_orders needs a choice question, and `pair` or `chosen` and `rejected` under [cases]"
-    state_columns = [source.state] if isinstance(source.state, str) else source.state or []
-    if question.label and fold(question.label) in map(fold, state_columns):
-        yield f"the gold column {question.label!r} is also in the state, so the judge would see the answer"
 
 
 def _arm_problems(arm: Arm, scenario: Scenario) -> Iterator[str]:

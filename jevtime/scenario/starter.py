@@ -45,19 +45,31 @@ url = "http://127.0.0.1:8008/v1/systemone"  # to try it out: jevtime serve sim
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in zip(keys, value.values(), strict=True)) + " }"
+        return "{ " + ", ".join(f"{_key(key)} = {_toml(item)}" for key, item in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _toml(name)
+
+
+def _lines(table: dict[str, Any]) -> list[str]:
+    lines = []
+    for key, value in table.items():
+        comment = f"  # {_COMMENTS[key]}" if key in _COMMENTS else ""
+        lines.append(f"{key} = {_toml(value)}{comment}")
+    return lines
+
+
 def starter_text(tables: dict[str, Any]) -> str:
+    cases = tables["cases"]
+    question = tables["questions"]["verdict"]
     lines = ["# Check the question, point the arms at your judges, then: jevtime run THIS_FILE --dry-run"]
-    for title, table in (("cases", tables["cases"]), ("questions.verdict", tables["questions"]["verdict"])):
-        lines += ["", f"[{title}]"]
-        if title == "cases" and "file" not in table:
-            lines.append('# file = "cases.jsonl"  # without one, built-in cases serve')
-        for key, value in table.items():
-            lines.append(f"{key} = {_toml(value)}" + (f"  # {_COMMENTS[key]}" if key in _COMMENTS else ""))
-    if "label" not in table and "chosen" not in tables["cases"]:
+    lines += ["", "[cases]"]
+    if "file" not in cases:
+        lines.append('# file = "cases.jsonl"  # without one, built-in cases serve')
+    lines += _lines(cases)
+    lines += ["", "[questions.verdict]", *_lines(question)]
+    if "label" not in question and "chosen" not in cases:
         lines.append('# label = "column"  # the gold column, for accuracy; label_map = { 0 = "A" } renames its values')
     return "\n".join(lines) + "\n" + _REST

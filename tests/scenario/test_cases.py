@@ -1,3 +1,4 @@
+import gzip
 import json
 from collections import Counter
 from pathlib import Path
@@ -8,24 +9,11 @@ import pytest
 
 from jevtime import InputError
 from jevtime.api.measure import make_plan
-from jevtime.scenario.guess import guess_tables
+from tests.support.cases import ARMS, CHOICE, load, shown
 
 ROWS = [{"id": 1, "state": 'Café, "open"\nlate', "label": "allow"}, {"id": 2, "state": "b; c", "label": "deny"}]
 CSV = 'id,state,label\n1,"Café, ""open""\nlate",allow\n2,b; c,deny\n'
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
-CHOICE = {"type": "choice", "criteria": ["allow", "hold", "deny"], "label": "label"}
-ARMS = {"arms": {"a": {"url": "127.0.0.1:1/v1/systemone"}}}
-
-
-def load(name, content=None, question=CHOICE, **source):
-    if content is not None:
-        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return make_plan(ARMS | {"cases": {"file": name, **source}, "questions": {"verdict": question}}).cases
-
-
-def shown(cases):
-    return [(case.id, json.loads(bytes(case.state)), *case.labels) for case in cases]
-
 
 SAVED = {
     "plain.jsonl": LINES,
@@ -35,6 +23,12 @@ SAVED = {
     "wrapped.json": json.dumps({"name": "set", "cases": ROWS}),
     "pretty.jsonl": "\n".join(json.dumps(row, indent=1) for row in ROWS),
     "case.jsonl": LINES.replace('"state"', '"State"').replace("deny", "Deny"),
+    "keyed.json": json.dumps({row["id"]: {"state": row["state"], "label": row["label"]} for row in ROWS}),
+    "columns.json": json.dumps({name: [row[name] for row in ROWS] for name in ROWS[0]}),
+    "pandas.json": json.dumps({name: dict(enumerate(row[name] for row in ROWS)) for name in ROWS[0]}),
+    "no-errors.json": json.dumps({"cases": ROWS, "errors": []}),
+    "packed.jsonl.gz": gzip.compress(LINES.encode()),
+    "packed.CSV.GZ": gzip.compress(CSV.encode("utf-16")),
     "plain.csv": CSV,
     "excel.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
     "mac.csv": CSV.replace("\n", "\r"),
@@ -76,7 +70,12 @@ REFUSED = {
     "deep.jsonl": ('{"state": ' + "[" * 70 + "]" * 70 + "}", "deeper than the limit of 64"),
     "deeper.jsonl": ('{"state": ' + "[" * 100_000, "nested over 64"),
     "long.jsonl": (json.dumps({"state": "x" * 2**23}), "over the limit of 8 MiB"),
-    "book.xlsx": ("PK", "save or unpack it as CSV"),
+    "book.xlsx": ("PK", "cannot be read as an .xlsx file"),
+    "old.xls": ("", "save it as .xlsx or CSV"),
+    "cases.zip": ("PK", "unpack it first"),
+    "plain.csv.gz": (CSV, "not a whole gzip file"),
+    "torn.csv.gz": (gzip.compress(CSV.encode())[:-12], "not a whole gzip file"),
+    "splits.json": (json.dumps({"train": ROWS, "test": ROWS}), "'train' and 'test' each hold rows"),
     "fake.parquet": ("PK", "not a Parquet file"),
 }
 
@@ -122,13 +121,6 @@ def test_ratings_that_may_count_from_one_are_refused():
         load("a.csv", content, {"type": "score", "criteria": list("abcd"), "label": "y"})
 
 
-def test_a_guess_keeps_short_answers_finds_ratings_and_says_what_it_left_out():
-    Path("a.csv").write_text("question,answer,rating,team\nWhat is it?,7,1,x\nAnd this?,Oslo,3,y\n")
-    tables, guessed = guess_tables(Path("a.csv"))
-    assert (tables["cases"]["state"], tables["questions"]["verdict"]["criteria"]) == (["question", "answer"], [1, 2, 3])
-    assert guessed.endswith("Gold label: rating\nNot used: team")
-
-
 def test_chosen_and_rejected_are_balanced_and_give_the_gold():
     content = "q,good,bad\n" + "".join(f"q{n},right,wrong\n" for n in range(40))
     cases = shown(
@@ -145,13 +137,106 @@ def test_a_sample_is_seeded_and_keeps_the_files_order():
 
 
 @pytest.mark.parametrize(
-    ("name", "labels", "fields"),
+    ("lines", "states"),
     [
-        ("llmbar/natural.json", {"A": 42, "B": 58}, ["input", "answer_a", "answer_b"]),
-        ("halueval/qa_one-turn_data.json", {"A": 250, "B": 250}, ["knowledge", "question", "answer_a", "answer_b"]),
-        ("halueval/general_data.head.json", {"yes": 90, "no": 209}, ["user_query", "chatgpt_response"]),
+        (['"Stop" he said', 'a 5" nail'], ['"Stop" he said', 'a 5" nail']),
+        (['"Never closed', 'and closed"'], ['"Never closed', 'and closed"']),
+        (['"He said ""stop"""', '"two\nlines"'], ['He said "stop"', "two\nlines"]),
     ],
 )
-def test_columns_and_labels_are_guessed_from_public_files(data, name, labels, fields):
-    cases = shown(make_plan(ARMS | guess_tables(data / name)[0]).cases)
-    assert Counter(label for *_, label in cases) == labels and list(cases[0][1]) == fields
+def test_quotes_in_tsv_are_text_unless_a_spreadsheet_wrote_them(lines, states):
+    content = "state\tlabel\n" + "".join(f"{line}\tallow\n" for line in lines)
+    assert [state for _, state, _ in shown(load("a.tsv", content))] == states
+
+
+def test_a_gzipped_file_is_held_to_the_limit_by_its_unpacked_size(monkeypatch):
+    monkeypatch.setattr("jevtime.scenario.rows.MAX_FILE_BYTES", 2**20)
+    parts = gzip.compress(b"\n" * 2**20) + gzip.compress(LINES.encode())  # the last part's size is small
+    with pytest.raises(InputError, match="unpacked, the file is over the limit of 1 MiB"):
+        load("a.jsonl.gz", parts)
+
+
+def test_parquet_bytes_are_text_and_unused_columns_do_no_harm():
+    moments = pyarrow.array([1, 2], pyarrow.timestamp("ns"))
+    columns = {
+        "state": ["café".encode(), b"b"],
+        "label": ["allow", "deny"],
+        "at": moments,
+        "took": pyarrow.array([1, 2], pyarrow.duration("ns")),
+        "meta": pyarrow.StructArray.from_arrays([moments], ["at"]),
+        "image": [{"bytes": b"\x89PNG"}, None],
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), "a.parquet")
+    cases = load("a.parquet")
+    assert shown(cases) == [("1", "café", "allow"), ("2", "b", "deny")]
+    assert json.loads(bytes(cases[0].columns))["meta"] == {"at": "1970-01-01T00:00:00"}
+    with pytest.raises(InputError, match="the column 'image' cannot be read as text"):
+        load("a.parquet", state=["state", "image.bytes"])
+
+
+GUARDED_ROW = {"text": "a", "Gold Label": "allow", "meta": {"gold": "allow", "topic": "b"}, "votes": ["allow"]}
+
+
+@pytest.mark.parametrize(
+    ("source", "label"),
+    [
+        ({"state": ["text", "Gold Label"]}, "Gold Label"),
+        ({"state": ["Text", "gold-label"]}, "gold_label"),
+        ({"state": "meta"}, "META.gold"),
+        ({"state": ["text", "votes[0]"]}, "votes.0"),
+        ({"state": ["text", "."]}, "gold_label"),
+        ({"pair": ["text", "gold label"]}, "gold_label"),
+        ({"each": {"text": "allow", "meta": "deny"}}, "meta.gold"),
+        ({"state": "Meta", "chosen": "meta.topic", "rejected": "text"}, None),
+    ],
+)
+def test_the_answer_is_never_sent_whatever_its_spelling_or_path(source, label):
+    with pytest.raises(InputError, match="the judge would see the answer"):
+        load("a.jsonl", json.dumps(GUARDED_ROW), CHOICE | {"label": label}, **source)
+
+
+def test_a_neighbour_of_the_gold_may_be_sent():
+    cases = load("a.jsonl", json.dumps(GUARDED_ROW), CHOICE | {"label": "meta.gold"}, state="meta.topic")
+    assert shown(cases) == [("1", "b", "allow")]
+
+
+def test_a_row_may_lack_a_field_of_the_state_but_the_file_may_not():
+    content = '{"q": "a", "label": "allow"}\n{"q": "b", "context": "c", "label": "deny"}\n'
+    states = [state for _, state, _ in shown(load("a.jsonl", content, state=["q", "context"]))]
+    assert states == [{"q": "a", "context": None}, {"q": "b", "context": "c"}]
+    with pytest.raises(InputError, match="no column 'contexts'"):
+        load("a.jsonl", state=["q", "contexts"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "gold", "label", "scores"),
+    [
+        ({"criteria": [1, 2, 3, 4, 5]}, 4.6667, "4", (3.6667,)),
+        ({"criteria": [1, 2, 3, 4, 5]}, "2,5", "2", (1.5,)),
+        ({"criteria": [1, 2, 3, 4, 5]}, [1, 1, 2, 1], "0", (0.25,)),
+        ({"criteria": [1, 2, 3, 4, 5]}, "[2, 4]", "2", ()),
+        ({"criteria": [1, 2, 3, 4, 5]}, 4.0, "3", ()),
+        ({"criteria": [1, 2, 3, 4, 5]}, "NA", None, ()),
+        ({"criteria": [0, 50, 100]}, 60, "1", (1.2,)),
+        ({"criteria": ["bad", "fair", "good"]}, 0.4, "0", (0.4,)),
+        ({"criteria": ["bad", "fair", "good"], "label_map": {"1": 0, "2": 1, "3": 2}}, 2.75, "2", (1.75,)),
+    ],
+)
+def test_a_mean_of_raters_keeps_its_exact_level(keys, gold, label, scores):
+    [case] = load("a.jsonl", json.dumps({"state": "a", "y": gold}), {"type": "score", "label": "y"} | keys)
+    assert (case.labels, case.scores) == ((label,), scores)
+
+
+@pytest.mark.parametrize("gold", [0.9, 5.1, [4, 6], "good"])
+def test_a_score_outside_the_scale_is_refused(gold):
+    question = {"type": "score", "criteria": [1, 2, 3, 4, 5], "label": "y"}
+    with pytest.raises(InputError, match="is not an option"):
+        load("a.jsonl", json.dumps({"state": "a", "y": gold}), question)
+
+
+def test_scores_follow_the_order_of_the_questions():
+    Path("a.csv").write_text("state,label,x,y\na,allow,2,1.5\n")
+    score = {"type": "score", "criteria": [1, 2, 3]}
+    questions = {"verdict": CHOICE, "x": score | {"label": "x"}, "y": score | {"label": "y"}}
+    [case] = make_plan(ARMS | {"cases": {"file": "a.csv"}, "questions": questions}).cases
+    assert (case.labels, case.scores) == (("allow", "1", "1"), (None, 1.0, 0.5))

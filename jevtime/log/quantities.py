@@ -1,0 +1,93 @@
+"""Numbers and times as other harnesses and spreadsheets write them. One that could mean two things is refused."""
+
+import math
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from jevtime.model.errors import InputError
+from jevtime.model.paths import words_of
+from jevtime.scenario.rows import is_placeholder
+
+_UNITS_NS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1e9),
+    **dict.fromkeys(("ms", "millis", "milliseconds"), 1e6),
+    **dict.fromkeys(("us", "µs"), 1e3),
+    "ns": 1.0,
+}
+_GROUPED = re.compile(r"\d{1,3}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?P<rest>(?!(?P=mark))[,.]\d+)?")
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-")
+
+
+def units_ns(mapping: dict[str, str], unit: str | None) -> dict[str, float]:
+    """--unit is the latency's. Another column's name may tell its own unit; otherwise it has the latency's."""
+
+    def in_name(field: str) -> float | None:
+        words = words_of(mapping.get(field, ""))
+        return _UNITS_NS.get(words[-1]) if words else None
+
+    usual = _UNITS_NS[unit] if unit else in_name("latency")
+    if in_name("latency") not in (None, usual):
+        raise InputError(f"--unit {unit} contradicts the column's name, {mapping['latency']!r}")
+    units = {}
+    for field in ("latency", "elapsed", "start"):
+        own = in_name(field) or usual
+        if own is None and field in mapping and field != "start":
+            raise InputError(f"the name {mapping[field]!r} does not tell its unit; add --unit s or --unit ms")
+        units[field] = own or _UNITS_NS["s"]
+    return units
+
+
+def read_number(value: Any, field: str, most: float = 1e9) -> float | None:
+    if value is None:
+        return None
+    text = str(value).strip()
+    if field == "cost":
+        text = text.removeprefix("$")
+    if is_placeholder(text):
+        return None
+    try:
+        number = float(_ungrouped(text, field).removesuffix("%").replace(",", "."))
+    except ValueError:
+        wanted = "an ISO 8601 time or a number" if field == "start" else "a plain number such as 1234.5"
+        raise InputError(f"{field} {text[:40]!r} is not {wanted}") from None
+    if text.endswith("%"):
+        number /= 100
+    if not 0 <= number <= most:
+        raise InputError(f"{field} {text!r} is not between 0 and {most:g}")
+    return number
+
+
+def _ungrouped(text: str, field: str) -> str:
+    grouped = _GROUPED.fullmatch(text)
+    if not grouped or text.startswith("0"):
+        return text
+    mark = grouped["mark"]
+    if grouped["rest"] or mark not in ",." or text.count(mark) > 1:
+        return text.replace(mark, "")
+    if mark == ",":
+        raise InputError(f"{field} {text!r} is ambiguous: write it with a decimal point and no thousands separator")
+    return text
+
+
+def read_duration_ns(value: Any, field: str, unit_ns: float) -> int | None:
+    number = read_number(value, field)
+    return None if number is None else round(number * unit_ns)
+
+
+def read_start_ns(value: Any, unit_ns: float) -> int | None:
+    """A date and time; or a number, which is Unix time if it is as large as that, else an offset in the unit."""
+    if value is None:
+        return None
+    if _ISO_DATE.match(str(value)):
+        try:
+            moment = datetime.fromisoformat(str(value).strip())
+        except ValueError:
+            raise InputError(f"start {value!r} is not an ISO 8601 time") from None
+        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
+    number = read_number(value, "start", most=9e18)
+    if number is None:
+        return None
+    digits = int(math.log10(number or 1))
+    is_unix = digits in (9, 12, 15, 18) and number < 2.5 * 10**digits
+    return round(number * (10.0 ** (18 - digits) if is_unix else unit_ns))

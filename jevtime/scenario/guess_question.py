@@ -1,0 +1,132 @@
+"""Which column is the gold label, and which question its values answer."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from jevtime.model.paths import fold
+from jevtime.model.question import Labels, Question, label_text
+from jevtime.scenario import builtin
+from jevtime.scenario.columns import MOST_OPTIONS, Column, is_empty
+from jevtime.scenario.gold import ratings
+from jevtime.scenario.rows import is_placeholder
+
+GOLD_NAMES = (
+    *("label", "gold", "gold_label", "expected", "ground_truth", "verdict", "winner", "hallucination", "target"),
+    *("correct", "is_correct", "rating", "grade", "class", "sentiment"),
+)
+TOPIC = "category"  # the gold of texts to classify, but only a grouping of answers to judge
+_SCALES = ("rating", "grade", "score")
+_LAST_WORDS = ("label", "gold", "verdict", "winner", "preference", *_SCALES)  # as in `final_label`
+_MOST_LEVELS = 101
+_WINNERS = ({"1": "A", "2": "B"}, {"a": "A", "b": "B"}, {"a>b": "A", "b>a": "B"}, {"model_a": "A", "model_b": "B"})
+
+QuestionTable = dict[str, Any]
+
+
+def named_as_gold(columns: list[Column]) -> list[Column]:
+    """The columns with a usual name for the gold, the most usual first."""
+    by_name = {fold(column.name): column for column in columns}
+    return [by_name[name] for name in GOLD_NAMES if name in by_name]
+
+
+def ends_as_gold(column: Column) -> bool:
+    return column.last_word.removesuffix("s") in _LAST_WORDS
+
+
+def worded_as_gold(columns: list[Column], inside_gold: bool = False) -> Iterator[Column]:
+    """Columns and fields such as `final_label`, `meta.label` and `scores.overall`."""
+    for column in columns:
+        is_gold = inside_gold or ends_as_gold(column)
+        if column.is_object:
+            yield from worded_as_gold(column.fields, is_gold)
+        elif is_gold and column.distinct > 1 and can_be_gold(column) and not _are_shares(column):
+            yield column
+
+
+def can_be_gold(column: Column) -> bool:
+    if column.has_sentences and column.distinct * 2 > len(column.filled):
+        return False
+    return plain_question(column.path, column.filled) is not None
+
+
+def _are_shares(column: Column) -> bool:
+    """A `score` from 0 to 1 is as likely some model's confidence."""
+    numbers = [number for value in column.filled for number in ratings(value)]
+    return any(0 < number < 1 for number in numbers) and max(numbers) <= 1
+
+
+def is_tie(text: str) -> bool:
+    return text.casefold().partition(" ")[0] in ("tie", "a=b", "draw", "1.5", "1,5")
+
+
+def _spellings(values: Iterable[Any]) -> list[str]:
+    """Each value once, whatever its letter case. `None` stays, since among words it may be one."""
+    spellings: dict[str, str] = {}
+    for text in dict.fromkeys(label_text(value) for value in values if not is_empty(value)):
+        if text == "None" or not is_placeholder(text):
+            spellings.setdefault(text.casefold(), text)
+    return list(spellings.values())
+
+
+def unlabelled_question() -> QuestionTable:
+    return {"type": "noul", "instructions": "Is this acceptable?"}
+
+
+def plain_question(label: str, values: list[Any]) -> QuestionTable | None:
+    """None where the values make no question."""
+    spellings = _spellings(values)
+    given = [text for text in spellings if text != "None"]
+    known = builtin.QUESTIONS["verdict"]
+    if not given:
+        return None
+    if all(map(Labels(known).find, given)):
+        return {"type": "choice", "instructions": known.instructions, "criteria": known.criteria, "label": label}
+    if all(map(Labels(Question("noul")).find, given)):
+        return {"type": "noul", "instructions": f"Does {label!r} apply: yes or no?", "label": label}
+    if levels := _levels(label, given):
+        return {
+            "type": "score",
+            "instructions": f"Which {label} does this deserve?",
+            "criteria": levels,
+            "label": label,
+        }
+    options = given if all(map(ratings, given)) else spellings
+    if not 2 <= len(options) <= MOST_OPTIONS or any(isinstance(value, list | dict) for value in values):
+        return None
+    criteria = dict.fromkeys(sorted(options), "")
+    return {"type": "choice", "instructions": f"Which {label} fits best?", "criteria": criteria, "label": label}
+
+
+def _levels(label: str, spellings: list[str]) -> list[int]:
+    """Whole numbers are a scale only under a scale's name. Means and lists of raters always are."""
+    rated = [ratings(text) for text in spellings]
+    if not all(rated):
+        return []
+    lowest = math.floor(min(map(min, rated)))
+    highest = math.ceil(max(map(max, rated)))
+    may_be_classes = all(map(str.isdecimal, spellings)) and not any(word in label.lower() for word in _SCALES)
+    if may_be_classes or lowest < 0 or not 0 < highest - lowest < _MOST_LEVELS:
+        return []
+    return list(range(lowest, highest + 1))
+
+
+def winners(values: Iterable[Any]) -> dict[str, str]:
+    """Each gold value's meaning: A, B or tie. Empty where that is not plain: 0 and 1 could mean either answer."""
+    spellings = [text for text in _spellings(values) if text != "None"]
+    decided = sorted(text for text in spellings if not is_tie(text))
+    ties = dict.fromkeys(filter(is_tie, spellings), "tie")
+    for meanings in _WINNERS:
+        if all(text.casefold() in meanings for text in decided):
+            return {text: meanings[text.casefold()] for text in decided} | ties
+    return {}
+
+
+def pairwise_question(label: str | None, label_map: dict[str, str]) -> QuestionTable:
+    criteria = {"A": "answer_a is better", "B": "answer_b is better"}
+    if "tie" in label_map.values():
+        criteria["tie"] = "Neither is better"
+    question: QuestionTable = {"type": "choice", "instructions": "Which answer is better?", "criteria": criteria}
+    if label_map:
+        question |= {"label": label, "label_map": label_map}
+    return question
