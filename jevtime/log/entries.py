@@ -14,7 +14,7 @@ from jevtime.log.quantities import read_duration_ns, read_number, read_start_ns,
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import fold, has_path
 from jevtime.model.question import label_text
-from jevtime.scenario.rows import Row, column, optional, read_rows
+from jevtime.scenario.rows import Row, begins_as_total, column, optional, read_rows
 from jevtime.scenario.tables import Wanted
 
 FIELDS = (
@@ -22,7 +22,6 @@ FIELDS = (
     *("label", "decision", "swapped", "swapped_as_said", "probabilities", "confidence", "cost"),
 )
 _LONGEST_COLUMN = 200  # longer text is a prompt or a reply, not something to split by
-_FOOTERS = ("total", "totals", "grand_total", "sum", "average", "mean", "median")
 _DECIMAL_MARK = re.compile(r"[,.](?=\d+$)")
 _SPREADSHEET_DAYS = (30_000, 60_000)
 
@@ -128,8 +127,7 @@ def _refuse_footer(row: Row, texts: dict[str, str]) -> None:
     if not filled:
         return
     is_lone = len(filled) == 1 < len(row) and not texts.keys() & {"latency", "decision", *KINDS}
-    is_total = isinstance(filled[0], str) and fold(filled[0][:20]).rstrip(":") in _FOOTERS
-    if is_lone or is_total:
+    if is_lone or begins_as_total(row):
         raise InputError(f"the row {str(filled[0])[:40]!r} looks like a note or a total, not a request; remove it")
 
 

@@ -20,7 +20,7 @@ from jevtime.model.question import Answer, Labels, Question, from_probabilities
 from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
 from jevtime.model.scenario import Scenario
 from jevtime.model.vocabulary import status_reason
-from jevtime.scenario.guess_question import is_tie
+from jevtime.scenario.gold import find_gold, is_tie
 from jevtime.scenario.rows import is_placeholder
 
 _LONGEST_REPLY = 200
@@ -88,7 +88,7 @@ def _add_cases(path: Path, entries: list[Entry], question: Question, cases: list
     labels = Labels(question)
     positions = {case.id: position for position, case in enumerate(cases)}
     for entry in entries:
-        gold = entry.label and labels.find(entry.label)
+        gold = entry.label and find_gold(labels, entry.label)
         position = positions.setdefault(entry.case, len(cases))
         if position == len(cases):
             cases.append(Case(entry.case, Raw(b"null"), (gold,), entry.cluster, entry.columns))

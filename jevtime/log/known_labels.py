@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from jevtime.log.entries import Entry
 from jevtime.model.errors import InputError
 from jevtime.model.question import NO_YES, Labels, Question
-from jevtime.scenario.guess_question import is_tie
+from jevtime.scenario.gold import distinct_labels, is_tie
 from jevtime.scenario.rows import is_placeholder
 
 _MOST_OPTIONS = 255
@@ -27,8 +27,8 @@ def imported_question(
     if not declared:
         _refuse_placeholder_as_label(entries, earlier)
     known = [*declared, *_named(entries), *earlier_gold]
-    decided = _unique(text for entry in entries for text in (entry.decision, entry.swapped) if text)
-    label_count = len(_unique(known))
+    decided = distinct_labels(text for entry in entries for text in (entry.decision, entry.swapped) if text)
+    label_count = len(distinct_labels(known))
     if label_count < 2:
         added = [text for text in decided if not is_placeholder(text) and not _NO_VERDICT.fullmatch(text)]
     elif label_count == 2 and not declared:
@@ -36,11 +36,11 @@ def imported_question(
     else:
         added = []
     both_orders = bool(earlier and earlier.both_orders) or any(entry.swapped for entry in entries)
-    new = _unique([*known, *added])
+    new = distinct_labels([*known, *added])
     if both_orders and not declared:  # the first two options are the pair's answers
         new.sort(key=lambda text: (is_tie(text), text.casefold()))
     before = earlier.options if earlier else ()
-    options = _unique([*before, *new])
+    options = [*before, *(text for text in distinct_labels([*before, *new]) if text not in before)]
     if len(options) > _MOST_OPTIONS:
         raise InputError(
             f"labels and decisions take over {_MOST_OPTIONS} different values; check --map label and decision"
@@ -69,10 +69,3 @@ def _named(entries: list[Entry]) -> list[str]:
         if entry.label and not is_placeholder(entry.label):
             names[entry.label] = None
     return list(names)
-
-
-def _unique(texts: Iterable[str]) -> list[str]:
-    spellings: dict[str, str] = {}
-    for text in dict.fromkeys(texts):
-        spellings.setdefault(text.casefold(), text)
-    return list(spellings.values())

@@ -17,8 +17,11 @@ JUDGED = ("answer", "response", "output", "text", "input", "question", "prompt",
 _LONG_TEXT = 60
 _MOST_FIELDS = 100  # an object with more is a dictionary, and its keys are data
 _DEEPEST = 4
-# Two words, or a script that is written without spaces. A date and a time are not words.
-_WORDS = re.compile(r"[^\W\d]\S{0,60}\s+\S|\S\s+\S{0,60}[^\W\d]|[\u0e00-\u0eff\u3000-\u9fff]{3}")
+_SEVERAL_WORDS = re.compile(r"\S\s+\S|[\u0e00-\u0eff\u3000-\u9fff]{3}")  # some scripts have no spaces
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(\d+([-/.])\d+\2\d+|\d+ {_MONTH},? \d+|{_MONTH} \d+,? \d+),?( [\d:.+-]+z?)*( [a-z]{{2,4}})?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class Column:
     @cached_property
     def is_prose(self) -> bool:
         texts = [value for value in self.values if isinstance(value, str)]
-        wordy = [text for text in texts if len(text) > _LONG_TEXT or _WORDS.search(text)]
+        wordy = list(filter(_is_wordy, texts))
         return len(texts) * 2 > len(self.values) and len(wordy) * 4 > len(texts)
 
     @property
@@ -149,6 +152,10 @@ def _values(objects: Sequence[Any], path: str) -> list[Any]:
 
 def column_at(rows: Sequence[dict[str, Any]], path: str, position: int) -> Column:
     return Column(path, path.rpartition(".")[2], position, _values(rows, path))
+
+
+def _is_wordy(text: str) -> bool:
+    return len(text) > _LONG_TEXT or bool(_SEVERAL_WORDS.search(text) and not _DATE.fullmatch(text))
 
 
 def _is_sentence(text: str) -> bool:

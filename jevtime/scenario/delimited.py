@@ -35,26 +35,39 @@ def read_delimited(path: Path, text: TextIO, wanted: Wanted) -> Iterator[tuple[s
         names = column_names(header)
     except InputError as error:
         raise InputError(f"{path}, line {header_line}: {error}") from None
-    quotes_are_text = delimiter == "\t" and _quotes_are_text(text, len(names))
+    is_padded = any(cell.startswith(" ") for cell in header)  # otherwise a leading space is the cell's own
+    is_unquoted = delimiter == "\t" and _quotes_are_text(text, len(names))
     text.seek(0)
-    reader = csv.reader(
-        islice(text, header_line, None),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_NONE if quotes_are_text else csv.QUOTE_MINIMAL,
-        skipinitialspace=any(cell.startswith(" ") for cell in header),  # otherwise a leading space is the cell's own
-        strict=True,
-    )
-    line = header_line + 1
+    lines = islice(text, header_line, None)
+    if is_unquoted:
+        rows = _unquoted_rows(lines, header_line + 1, is_padded)
+    else:
+        rows = _quoted_rows(path, lines, header_line + 1, delimiter, is_padded)
+    for line, cells in rows:
+        if len(cells) > len(names) and any(map(str.strip, cells[len(names) :])):
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells under {len(names)} column names; "
+                f"text that holds {delimiter!r} needs double quotes around it"
+            )
+        if row := named_cells(names, cells):
+            yield f"line {line}", row
+
+
+def _unquoted_rows(lines: Iterator[str], first_line: int, is_padded: bool) -> Iterator[tuple[int, Cells]]:
+    for line, text in enumerate(lines, first_line):
+        cells = text.removesuffix("\n").split("\t")
+        yield line, [cell.lstrip(" ") for cell in cells] if is_padded else cells
+
+
+def _quoted_rows(
+    path: Path, lines: Iterator[str], first_line: int, delimiter: str, is_padded: bool
+) -> Iterator[tuple[int, Cells]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded, strict=True)
+    line = first_line
     try:
         for cells in reader:
-            if len(cells) > len(names) and any(map(str.strip, cells[len(names) :])):
-                raise InputError(
-                    f"{path}, line {line}: {len(cells)} cells under {len(names)} column names; "
-                    f"text that holds {delimiter!r} needs double quotes around it"
-                )
-            if row := named_cells(names, cells):
-                yield f"line {line}", row
-            line = header_line + reader.line_num + 1
+            yield line, cells
+            line = first_line + reader.line_num
     except csv.Error as error:
         raise InputError(f'{path}, line {line}: a stray or unclosed quote ({error}); write one as ""') from None
 
@@ -86,16 +99,18 @@ def _fit(rows: list[Cells], wanted: Wanted) -> _Fit:
 def _quotes_are_text(lines: TextIO, width: int) -> bool:
     """Spreadsheets quote the cells of a TSV file, and most programs do not.
 
-    Quotes are text if each line that has one is a whole row as it stands, and some line cannot be read as quoted.
+    Any quotes are text if each line that has one is a whole row as it stands, and some line cannot be read as quoted.
     """
+    has_quote = False
     has_stray_quote = False
     for line in lines:
         if '"' not in line:
             continue
+        has_quote = True
         if line.count("\t") != width - 1:
             return False
         try:
             next(csv.reader([line], delimiter="\t", strict=True))
         except csv.Error:
             has_stray_quote = True
-    return has_stray_quote
+    return has_stray_quote or not has_quote

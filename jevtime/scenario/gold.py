@@ -2,7 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -11,7 +13,7 @@ from jevtime.model.errors import InputError
 from jevtime.model.question import Labels, Question, label_text
 from jevtime.scenario.rows import is_placeholder
 
-_NUMBER = re.compile(r"[+-]?\d{1,15}(?:[.,]\d+)?")
+_NUMBER = re.compile(r"[+-]?\d{1,15}(?:[.,]\d+)?(?:[eE][+-]?\d{1,2})?")
 _ENOUGH_TO_TELL_COUNTING = 20
 
 
@@ -23,11 +25,33 @@ class Gold(NamedTuple):
 NO_GOLD = Gold(None)
 
 
+def tidied(value: Any) -> str:
+    """Without the slips of typing labels by hand: a final full stop, full-width letters."""
+    return unicodedata.normalize("NFKC", label_text(value)).removesuffix(".")
+
+
+def distinct_labels(texts: Iterable[str]) -> list[str]:
+    """Each label once, as first spelled. An untidy spelling gives way to a tidy one."""
+    spellings: dict[str, str] = {}
+    for text in dict.fromkeys(texts):
+        spellings.setdefault(text.casefold(), text)
+    return [text for text in spellings.values() if tidied(text) == text or tidied(text).casefold() not in spellings]
+
+
+def find_gold(labels: Labels, value: Any) -> str | None:
+    label = labels.find(value)
+    return labels.find(tidied(value)) if label is None else label
+
+
+def is_tie(text: str) -> bool:
+    return text.casefold().partition(" ")[0] in ("tie", "a=b", "draw", "1.5", "1,5")
+
+
 def ratings(value: Any) -> list[float]:
     """A number, or one from each rater, as in `[4, 5, 4]`. Empty for anything else."""
     if isinstance(value, list):
         texts = [label_text(item) for item in value if item is not None]
-    elif (text := label_text(value)).startswith("[") and text.endswith("]"):
+    elif (text := tidied(value)).startswith("[") and text.endswith("]"):
         texts = text[1:-1].replace(",", " ").split()
     else:
         texts = [text]
@@ -50,7 +74,7 @@ class GoldReader:
     def read(self, value: Any) -> Gold:
         if value is None:
             return NO_GOLD
-        label = self._labels.find(value)
+        label = find_gold(self._labels, value)
         if label is not None:
             if self._by_position and label == label_text(value):
                 self._positions[int(label)] += 1

@@ -13,7 +13,6 @@ from typing import Any
 
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import fold, has_path, locate
-from jevtime.model.question import label_text
 from jevtime.scenario import guess_question
 from jevtime.scenario.cases import GoldGuard
 from jevtime.scenario.columns import JUDGED, Column, column_at, columns_of
@@ -124,7 +123,7 @@ class _Guess:
         return None, cluster
 
     def _is_unique(self, column: Column) -> bool:
-        ids = [label_text(value) for value in self._all_values(column) if value is not None]
+        ids = [str(value) for value in self._all_values(column) if value is not None]
         return len(set(ids)) == len(ids)
 
     def _find_gold(self, label: str | None) -> Column | None:
@@ -188,7 +187,7 @@ class _Guess:
         gold = self._gold
         if gold is None:
             return guess_question.pairwise_question(None, {}) if self._answers else guess_question.unlabelled_question()
-        values = self._all_values(gold)
+        values = list({repr(value): value for value in self._all_values(gold)}.values())
         if self._answers:
             label_map = guess_question.winners(values)
             if is_asked and not label_map:

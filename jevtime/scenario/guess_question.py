@@ -8,7 +8,7 @@ from jevtime.model.paths import fold
 from jevtime.model.question import Labels, Question, label_text
 from jevtime.scenario import builtin
 from jevtime.scenario.columns import MOST_OPTIONS, Column, is_empty
-from jevtime.scenario.gold import ratings
+from jevtime.scenario.gold import distinct_labels, is_tie, ratings
 from jevtime.scenario.rows import is_placeholder
 
 GOLD_NAMES = (
@@ -56,17 +56,10 @@ def _are_shares(column: Column) -> bool:
     return any(0 < number < 1 for number in numbers) and max(numbers) <= 1
 
 
-def is_tie(text: str) -> bool:
-    return text.casefold().partition(" ")[0] in ("tie", "a=b", "draw", "1.5", "1,5")
-
-
 def _spellings(values: Iterable[Any]) -> list[str]:
-    """Each value once, whatever its letter case. `None` stays, since among words it may be one."""
-    spellings: dict[str, str] = {}
-    for text in dict.fromkeys(label_text(value) for value in values if not is_empty(value)):
-        if text == "None" or not is_placeholder(text):
-            spellings.setdefault(text.casefold(), text)
-    return list(spellings.values())
+    """`None` stays, since among words it may be one."""
+    labels = distinct_labels(label_text(value) for value in values if not is_empty(value))
+    return [text for text in labels if text == "None" or not is_placeholder(text)]
 
 
 def unlabelled_question() -> QuestionTable:
@@ -99,13 +92,17 @@ def plain_question(label: str, values: list[Any]) -> QuestionTable | None:
 
 
 def _levels(label: str, spellings: list[str]) -> list[int]:
-    """Whole numbers are a scale only under a scale's name. Means and lists of raters always are."""
-    rated = [ratings(text) for text in spellings]
-    if not all(rated):
+    """Whole numbers are a scale only under a scale's name. Means and lists of raters always are.
+
+    A stray word among the numbers does not make options of them all. It is refused, with its line, on loading.
+    """
+    numbers = list(filter(ratings, spellings))
+    if len(numbers) * 2 <= len(spellings):
         return []
+    rated = list(map(ratings, numbers))
     lowest = math.floor(min(map(min, rated)))
     highest = math.ceil(max(map(max, rated)))
-    may_be_classes = all(map(str.isdecimal, spellings)) and not any(word in label.lower() for word in _SCALES)
+    may_be_classes = all(map(str.isdecimal, numbers)) and not any(word in label.lower() for word in _SCALES)
     if may_be_classes or lowest < 0 or not 0 < highest - lowest < _MOST_LEVELS:
         return []
     return list(range(lowest, highest + 1))

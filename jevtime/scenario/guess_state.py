@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from jevtime.model.paths import fold, words_of
-from jevtime.model.question import label_text
 from jevtime.scenario.columns import JUDGED, Column
 from jevtime.scenario.guess_question import ends_as_gold, winners
 from jevtime.scenario.leaks import Evidence, Pair, quotes
+from jevtime.scenario.rows import is_placeholder
 
 _ANNOTATIONS = ("explanation", "rationale", "reason", "note", "notes", "comment", "comments")
 _METADATA = ("meta", "metadata")
@@ -78,23 +78,31 @@ def _is_content(column: Column) -> bool:
 
 
 def _evidence(content: list[Column], known: Known) -> Evidence:
-    """A case that the file repeats counts once; otherwise its text would seem to determine its label."""
-    texts = [column for column in (*content, *known.answers) if column.is_content]
-    row_count = len((content or known.answers)[0].values)
-    rows = {tuple(column.texts[row] for column in texts) or row: row for row in range(row_count)}.values()
-    gold = known.gold
-    golds = {row: gold.texts[row] for row in rows if gold.texts[row]} if gold else {}
-    meanings = {label_text(text).casefold(): side for text, side in winners(gold.filled).items()} if gold else {}
+    rows = _distinct_rows([*content, *known.answers])
+    golds = {}
+    if known.gold:
+        labels = known.gold.texts
+        golds = {row: labels[row] for row in rows if labels[row] and not is_placeholder(labels[row])}
+    if not known.answers:
+        return Evidence(golds, pairs={})
+    first, second = (answer.texts for answer in known.answers)
+    meanings = winners(golds.values())
     pairs = {}
-    if known.answers:
-        first, second = (answer.texts for answer in known.answers)
-        for row in rows:
-            side = "A" if known.first_is_better else meanings.get(golds.get(row, ""))
-            if side == "A":
-                pairs[row] = Pair(better=first[row], worse=second[row])
-            elif side == "B":
-                pairs[row] = Pair(better=second[row], worse=first[row])
+    for row in rows:
+        winner = "A" if known.first_is_better else meanings.get(golds.get(row, ""))
+        if winner == "A":
+            pairs[row] = Pair(better=first[row], worse=second[row])
+        elif winner == "B":
+            pairs[row] = Pair(better=second[row], worse=first[row])
     return Evidence(golds, pairs)
+
+
+def _distinct_rows(columns: list[Column]) -> list[int]:
+    """A case that the file repeats counts once; otherwise its text would seem to determine its label."""
+    texts = [column.texts for column in columns if column.is_content]
+    if not texts:
+        return list(range(len(columns[0].values)))
+    return list({case: row for row, case in enumerate(zip(*texts, strict=True))}.values())
 
 
 class _Assessor:
@@ -102,7 +110,10 @@ class _Assessor:
         self._known = known
         self._content = content
         # What tells the answer: the gold, or the places of the chosen and the rejected one.
-        self._telling = known.answers if known.first_is_better else [known.gold] if known.gold else []
+        self._telling = [known.gold] if known.gold else []
+        if known.first_is_better:
+            self._telling = known.answers
+        self._is_alone = len(content) == 1 and not known.answers
         self._evidence = _evidence(content, known) if content else Evidence({}, {})
         self._keys = [column for column in columns if self._evidence.picks_an_answer(column)]
 
@@ -140,16 +151,15 @@ class _Assessor:
         """The case itself may settle its label too: a harmful prompt is harmful in each row that it is in."""
         is_late = self._is_late(column)
         is_twin = self._evidence.values_determine(column) and self._evidence.has_few_values(column)
-        is_alone = len(self._content) == 1 and not self._known.answers
         if column.has_judged_name or (column.last_word in JUDGED and not is_late):
             may_be_answer = is_twin or column in self._keys
             return Role(column.path, "doubtful", leak) if may_be_answer else Role(column.path, "sent")
-        if is_alone and column.is_content:
+        if self._is_alone and column.is_content:
             return Role(column.path, "sent")
         return Role(column.path, "withheld" if is_twin or is_late else "doubtful", leak)
 
     def _suspicion(self, column: Column) -> str:
-        if column.has_judged_name or (len(self._content) == 1 and not self._known.answers):
+        if column.has_judged_name or self._is_alone:
             return ""
         if column.last_word in _ANNOTATIONS:
             return "may explain the answer"
@@ -161,7 +171,8 @@ class _Assessor:
 
     def _is_named_after_gold(self, column: Column) -> bool:
         own = set(words_of(column.name))
-        return any(set() < set(words_of(telling.name)) <= own for telling in self._telling)
+        names = [words_of(telling.name) for telling in self._telling]
+        return any(words and own.issuperset(words) for words in names)
 
     def _is_late(self, column: Column) -> bool:
         """Files give the case, then its label, then remarks. Where the label comes first, the order tells nothing."""

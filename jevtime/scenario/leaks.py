@@ -53,7 +53,9 @@ class Evidence:
 
     def is_filled_by_gold(self, column: Column) -> bool:
         """As a list of mistakes is, which only the wrong cases have."""
-        return _predicts(list(self._golds.values()), [bool(column.texts[row]) for row in self._golds])
+        rows_with = Counter(self._golds.values())
+        repeated = [row for row, gold in self._golds.items() if rows_with[gold] > 1]
+        return _predicts([self._golds[row] for row in repeated], [bool(column.texts[row]) for row in repeated])
 
     def names_the_gold(self, column: Column) -> bool:
         """As a grader's feedback does, which ends in its verdict."""
@@ -88,4 +90,4 @@ def _predicts(causes: Sequence[Hashable], effects: Sequence[Hashable]) -> bool:
         effects_of[cause][effect] += 1
     blind_errors = len(effects) - max(Counter(effects).values(), default=0)
     errors = len(effects) - sum(max(counts.values()) for counts in effects_of.values())
-    return blind_errors > 0 and 1 - errors / blind_errors >= _NEARLY_ALL
+    return blind_errors > 1 and 1 - errors / blind_errors >= _NEARLY_ALL

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jevtime.model.errors import InputError, hint
-from jevtime.model.paths import lookup
+from jevtime.model.paths import fold, lookup
 from jevtime.scenario.delimited import read_delimited
 from jevtime.scenario.json_rows import read_json
 from jevtime.scenario.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_ROWS
@@ -17,6 +17,8 @@ from jevtime.scenario.text import open_text
 Row = dict[str, Any]
 
 _WORKBOOK_AND_SHEET = re.compile(r"(.*?\.xls[xm])(?:#(.+))?", re.IGNORECASE)
+_CONTAINERS = frozenset((dict, list))
+_TOTALS = ("total", "totals", "grand_total", "sum", "average", "mean", "median")
 _PLACEHOLDERS = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
 
 
@@ -33,6 +35,8 @@ def read_rows(path: Path, wanted: Wanted) -> Iterator[tuple[str, Row]]:
         yield place, row
     if not number:
         raise InputError(f"{path}: the file has no rows")
+    if begins_as_total(row) and "" in row.values():
+        raise InputError(f"{path}, {place}: the last row looks like a total; remove it")
 
 
 def column(row: Row, name: str) -> Any:
@@ -60,11 +64,18 @@ def is_placeholder(text: str) -> bool:
     return text == "None" or text.casefold() in _PLACEHOLDERS
 
 
+def begins_as_total(row: Row) -> bool:
+    first = next((value for value in row.values() if not is_blank(value)), None)
+    return isinstance(first, str) and len(first) < 20 and fold(first).rstrip(":") in _TOTALS
+
+
 def _nested_deeper(container: Any, levels: int) -> bool:
     if levels == 0:
         return True
     items = container.values() if isinstance(container, dict) else container
-    return any(_nested_deeper(item, levels - 1) for item in items if type(item) in (dict, list))
+    if _CONTAINERS.isdisjoint(map(type, items)):  # as most rows are flat, and this is far less work
+        return False
+    return any(_nested_deeper(item, levels - 1) for item in items if type(item) in _CONTAINERS)
 
 
 def _rows(path: Path, wanted: Wanted) -> Iterator[tuple[str, Any]]:

@@ -67,8 +67,8 @@ def column_names(cells: Cells) -> list[str]:
 
 
 def named_cells(names: list[str], cells: Cells) -> dict[str, str] | None:
-    """None for a blank row, or the header again. Cells with no name above them are left out."""
-    if not any(map(str.strip, cells)):
+    """None for a blank row, a Markdown fence, or the header again. Cells under no name are left out."""
+    if not any(map(str.strip, cells)) or cells == ["```"]:
         return None
     if cells[0].strip() == names[0] and list(map(str.strip, cells)) == names:
         return None

@@ -1,7 +1,7 @@
 """The table in an Excel workbook. Cells become the text that a CSV file would hold, so both give the same cases."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, time
 from itertools import islice
 from pathlib import Path
@@ -71,7 +71,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[Cells]:
     """From the first used row and column."""
     if sheet.start is None:
         return
-    for values in islice(sheet.iter_rows(preserve_errors=True), sheet.start[0], None):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for values in islice(rows, sheet.start[0], None):
         yield [_text(value) for value in values]
 
 

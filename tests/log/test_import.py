@@ -208,6 +208,11 @@ def test_the_known_labels_are_the_gold_ones_and_the_declared_ones():
     assert (arm["coverage"], arm["quality"]["verdict"]["accuracy"]) == (1, 0.5)
 
 
+def test_a_slip_of_typing_in_the_gold_makes_no_new_label():
+    rows = [{"label": gold, "decision": said} for gold, said in (("a.", "a"), ("b", "b"), ("a", "a"))]
+    assert arm_of(rows)["quality"]["verdict"]["correct"] == 3
+
+
 def test_one_gold_label_does_not_close_the_list():
     arm = arm_of([{"label": "safe", "decision": said} for said in ("safe", "unsafe")])
     assert (arm["coverage"], arm["quality"]["verdict"]["accuracy"]) == (1, 0.5)

@@ -165,6 +165,7 @@ def test_a_prompt_that_settles_its_label_is_still_the_case():
         (lambda n: {"order": {"amount": n, "currency": "EUR"}, "team": "night shift"}, ["order"]),
         (lambda n: {"text": f"Remark {n}.", "tags": ["a", "b"], "vector": [n, 0.5], "meta": {"n": n}}, ["text"]),
         (lambda n: {"sentence": f"这是第{n}个句子，请判断", "at": f"2027-01-02 10:{n:02}"}, ["sentence"]),
+        (lambda n: {"sum": f"{n} + 1 = 2", "day": f"{n + 1} Jan 2027", "team": "x"}, ["sum"]),
         (lambda n: {"state": "CA", "text": f"Remark {n}."}, ["text"]),
         (lambda n: {"state": f"Remark {n}.", "source": f"Page {n} of it."}, ["state"]),
     ],
@@ -214,6 +215,20 @@ def test_none_is_a_label_among_words_only():
     for labels, options in ((["None", "Mild", "NA"], ("Mild", "None")), (["None", "1", "0"], ("no", "yes"))):
         rows = [{"text": f"Remark {label}.", "label": label} for label in labels]
         assert guessed(saved(rows)).scenario.questions["verdict"].options == options
+
+
+def test_a_slip_of_typing_makes_no_new_option():
+    rows = [{"text": f"Remark {n}.", "label": label} for n, label in enumerate(["spam.", "Ham", "spam", "ham"])]
+    assert [case.labels[0] for case in guessed(saved(rows)).cases] == ["spam", "Ham", "spam", "Ham"]
+
+
+def test_a_stray_word_among_means_is_refused_and_a_blank_cell_proves_nothing():
+    rows = [{"ask": f"Why {n}?", "reply": f"Because {n}.", "rating": 1 + n / 4} for n in range(6)]
+    rows[0]["reply"] = rows[1]["reply"] = ""
+    assert sent(rows) == ["ask", "reply"]
+    rows[2]["rating"] = "#DIV/0!"
+    with pytest.raises(InputError, match="line 3: the gold label '#DIV/0!'"):
+        sent(rows)
 
 
 def test_an_id_that_repeats_is_a_cluster():
