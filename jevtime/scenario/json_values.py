@@ -43,7 +43,9 @@ class _Scanner:
         return InputError(f"{self._path}, line {self.line}: {message}")
 
     def _move_to(self, position: int) -> None:
-        self.line += self._text.count("\n", self._position, position)
+        first_newline = self._text.find("\n", self._position, position)  # much quicker than counting none
+        if first_newline >= 0:
+            self.line += self._text.count("\n", first_newline, position)
         self._position = position
 
     def _read_more(self) -> bool:
