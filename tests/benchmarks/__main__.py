@@ -1,4 +1,4 @@
-"""`make bench`. Run it on an otherwise idle machine. Everything goes to servers on loopback that it starts."""
+"""`make bench`. Run it on an otherwise idle machine. Everything goes to servers that it starts on this machine."""
 
 import os
 import sys

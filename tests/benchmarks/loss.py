@@ -15,6 +15,7 @@ import numpy as np
 import jevtime
 from tests.benchmarks.harness import row
 from tests.support.fake import CHUNKED, FakeJudge, chunk, completion, http, server_context
+from tests.support.programs import JEVTIME, stall_until_done
 
 ROOT = Path(__file__).parents[2]
 LINK = ["unshare", "-rn", sys.executable, str(Path(__file__).with_name("reflink.py"))]
@@ -31,6 +32,7 @@ class Trial(NamedTuple):
     tls: bool = False
     stream: bool = False
     stamps: str = "kernel"
+    stalled: bool = False  # the worker is frozen for 50 ms in every 100
 
 
 class Timing(NamedTuple):
@@ -38,6 +40,7 @@ class Timing(NamedTuple):
 
     measured: float
     true: float
+    slack: float
 
     @property
     def error(self):
@@ -75,7 +78,13 @@ def run_inside_link(trial):
     server = FakeJudge(lambda request: reply_to(request, trial), host=SERVER, tls=tls)
     url = server.base.replace(SERVER, SERVER_AS_REACHED) + "/v1/chat/completions"
     arm = {"url": url, "model": "m-1", "stream": trial.stream, "proxy": ""} | ({"ca": "ca.pem"} if tls else {})
-    jevtime.run({"arms": {"a": arm}}, "run", limit=trial.cases, concurrency=trial.in_flight, warmup=0)
+    keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in arm.items())
+    Path("link.toml").write_text(f"[load]\nwarmup = 0\n[arms.a]\n{keys}")
+    options = ["--out=run", f"--limit={trial.cases}", f"--concurrency={trial.in_flight}"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*JEVTIME, "run", "link.toml", *options], **quiet) as process:
+        if trial.stalled:
+            stall_until_done(process)
 
 
 def timings(trial):
@@ -98,16 +107,18 @@ def timings(trial):
             continue
         exchange = [each for each in truth[port] if each["start_ns"] <= int(during_ns)][-1]
         readable = [(size, (moment_ns - exchange["start_ns"]) / 1e6) for size, moment_ns in exchange["readable"]]
-        intervals.append(Timing(attempt["interval_ms"], true=readable[-1][1]))
+        intervals.append(Timing(attempt["interval_ms"], true=readable[-1][1], slack=(attempt["slack_ns"] or 0) / 1e6))
         if trial.stream:
             true_ms = next(ms for size, ms in readable if size >= int(token_bytes))
-            first_tokens.append(Timing(attempt["first_token_ns"] / 1e6, true=true_ms))
+            slack_ms = (attempt["token_slack_ns"] or 0) / 1e6
+            first_tokens.append(Timing(attempt["first_token_ns"] / 1e6, true=true_ms, slack=slack_ms))
     return intervals, first_tokens
 
 
 def report(name, trial, measured):
     errors = np.array([timing.error for timing in measured])
-    figures = (errors.min(), np.median(abs(errors)), np.percentile(abs(errors), 99))
+    past_slack = max(timing.error - timing.slack for timing in measured)
+    figures = (errors.min(), np.median(abs(errors)), np.percentile(abs(errors), 99), past_slack)
     true_p95 = np.percentile([timing.true for timing in measured], 95)
     too_short = f"{(errors < -TOLERANCE_MS).sum()} of {len(errors)}"
     row(name, f"{trial.loss:.0%}", trial.in_flight, f"{true_p95:.0f}", too_short, *(f"{ms:.3f}" for ms in figures))
@@ -117,7 +128,8 @@ def main():
     if not link_is_allowed():
         print("skipped: this needs `unshare -rn`, `ip` and /dev/net/tun")
         return
-    row("reply", "loss", "in flight", "true p95", "too short", "least error", "median error", "p99 error")
+    errors = ("least error", "median error", "p99 error", "most past the slack")
+    row("reply", "loss", "in flight", "true p95", "too short", *errors)
     for (name, size), loss, in_flight in product((("small", 0), ("50 kB", 50_000)), (0, 0.03), (1, 8)):
         trial = Trial(loss=loss, reply_bytes=size, in_flight=in_flight)
         report(name, trial, timings(trial)[0])
@@ -125,6 +137,8 @@ def main():
     intervals, first_tokens = timings(trial)
     report("14 kB stream", trial, intervals)
     report("its first token", trial, first_tokens)
+    trial = Trial(loss=0.03, reply_bytes=50_000, in_flight=8, stalled=True)
+    report("50 kB, worker frozen half of the time", trial, timings(trial)[0])
     for loss, stamps in product((0, 0.03), ("kernel", "read")):
         trial = Trial(loss=loss, reply_bytes=7_000, tls=True, stamps=stamps)
         report(f"7 kB over TLS, {stamps} stamps", trial, timings(trial)[0])
