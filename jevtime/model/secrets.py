@@ -22,15 +22,15 @@ from jevtime.model.settings_text import Trust, is_plain, is_secret_name, rewrite
 MASK = "[masked]"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _MASKED = r"\[masked(?::[0-9a-f]{4})?\]"
-_STAND_IN = re.compile(
-    rf"{_MASKED}|\$\{{\w+\}}|^\$[A-Z_][A-Z_\d]*$|\{{\{{.*?\}}\}}"
-)  # or a variable, or a case's field
+# What stands in for a value: a mask, ${VARIABLE}, $VARIABLE, or a case's {{field}}.
+_STAND_IN = re.compile(_MASKED + r"|\$\{\w+\}|^\$[A-Z_][A-Z_\d]*$|\{\{.*?\}\}")
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +)?", re.IGNORECASE)
 _WORD = re.compile(r"""[^\s"',;{}\[\]]+""")
 _OPTION = re.compile(r"""(?<![\w-])(?=(?:(-[\w-]+) +|([\w-]+)=)['"]?([^\s'";-][^\s'";]*))""")  # also in a shell's line
 _HEADER_IN_TEXT = re.compile(r"""(?i)(?:\bbearer|authorization: *\w+|-(?:key|token):) +([^\s'"]+)""")
 _LOGIN_IN_URL = re.compile(r"""://([^\s/@'"]+)@""")
 _LONG_WORD = re.compile(r"[\w-]{11,}", re.ASCII)
+# A key begins with sk-, or has 20 letters and digits in a row, or is a UUID.
 _KEY_SHAPE = re.compile(r"^sk-|(?<![^_-])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20}|(-[\da-f]{4}){3}-[\da-f]{12}")
 _VARIABLE_NAME = re.compile(r"[A-Z]{1,14}\d{0,2}(_([A-Z]{1,14}\d{0,2}[A-Z]?|\d{1,2}))*")
 _KEY_WORD = re.compile(r"(^|_)(API_?)?(KEY|TOKEN)(_|\d*$)|_(SECRET|PASSWORD|AUTH|PAT)$")
