@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
 
 from jevtime.model.errors import InputError
@@ -20,6 +21,8 @@ _NO = ("false", "no", "n", "0")
 _WENT_WELL = re.compile(r"ok|succe\w*|complete\w*|done|finished|no error")
 _WENT_WRONG = re.compile(r"err(?!a)|fail|exception|time[d _-]*out|limit|cancel|abort|unavailable|exhausted|^ko$")
 _STATUS = re.compile(r"([1-5]\d\d)(?!\S)")
+# The registered ones, nginx's 499, and the 520s of Cloudflare and Anthropic.
+_FAILING_STATUSES = {status.value for status in HTTPStatus if status >= 400} | {499, *range(520, 531)}
 _ERROR_WORDS = {"error", "errors", "err", "errored", "exception", "failed", "failure"}
 _STATUS_WORDS = {"status", "outcome", "code", "http", "finish"}
 _OK_WORDS = {"ok", "success", "succeeded", "successful"}
@@ -63,7 +66,7 @@ class FailureColumn:
 
     @property
     def holds_statuses(self) -> bool:
-        return all(sign.status or sign.failed is False for sign in self.signs.values())
+        return all(sign.status in _FAILING_STATUSES or sign.failed is False for sign in self.signs.values())
 
 
 class FailureColumns:
@@ -71,7 +74,7 @@ class FailureColumns:
 
     def __init__(self, mapping: dict[str, str], ignored: Sequence[str]) -> None:
         self._mapped = [FailureColumn(mapping[kind], kind, is_mapped=True) for kind in KINDS if kind in mapping]
-        self._taken = {fold(name) for name in (*mapping.values(), *ignored)}
+        self._taken = [fold(name) for name in (*mapping.values(), *ignored)]
         self._others: dict[str, FailureColumn] = {}
 
     def read(self, number: int, row: Row) -> None:
@@ -79,10 +82,17 @@ class FailureColumns:
             if (value := optional(row, column.path)) is not None:
                 column.signs[number] = _sign(column.kind, value)
         for path, kind, value in _named_for_failure(row):
-            if fold(path) not in self._taken and not is_blank(value):
-                if path not in self._others:
-                    self._others[path] = FailureColumn(path, kind, is_mapped=False)
-                self._others[path].signs[number] = _unmapped_sign(kind, value)
+            if is_blank(value) or self._is_taken(fold(path)):
+                continue
+            if path not in self._others:
+                self._others[path] = FailureColumn(path, kind, is_mapped=False)
+            self._others[path].signs[number] = _unmapped_sign(kind, value)
+
+    def _is_taken(self, path: str) -> bool:
+        """So are the fields of a taken object, and the columns under a prefix such as `p_*`."""
+        return any(
+            path == name or path.startswith(name[:-1] if name.endswith("*") else f"{name}.") for name in self._taken
+        )
 
     def settle(self, has_decision: Sequence[bool], has_verdict: Sequence[bool]) -> tuple[dict[int, Sign], list[str]]:
         """Each failed row's sign, and a note for each column that gave some.

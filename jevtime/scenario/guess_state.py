@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 from jevtime.model.paths import fold, words_of
 from jevtime.scenario.columns import JUDGED, Column
-from jevtime.scenario.guess_question import ends_as_gold, winners
+from jevtime.scenario.guess_question import TOPIC, ends_as_gold, winners
 from jevtime.scenario.leaks import Evidence, Pair, quotes
 from jevtime.scenario.rows import is_placeholder
 
 _ANNOTATIONS = ("explanation", "rationale", "reason", "note", "notes", "comment", "comments")
-_METADATA = ("meta", "metadata")
+_METADATA = ("meta", "metadata", TOPIC)
 
 
 class Role(NamedTuple):
@@ -120,7 +120,7 @@ class _Assessor:
     def role(self, column: Column) -> Role:
         if fold(column.name) in _ANNOTATIONS:
             return Role(column.path, "withheld", "may explain the answer")
-        if not self._telling or column.is_constant or column.is_conversation:
+        if not self._telling or column.is_constant or (column.is_conversation and column not in self._keys):
             return Role(column.path, "sent")
         leak = self._leak(column)
         if self._is_named_after_gold(column):
@@ -135,27 +135,27 @@ class _Assessor:
 
     def _leak(self, column: Column) -> str:
         evidence = self._evidence
-        if any(map(evidence.values_determine, column.leaves())):
+        if any(map(evidence.values_determine, {column, *column.leaves()})):
             return "determines the gold label"
         if evidence.is_filled_by_gold(column):
             return "is filled for some gold labels only"
         if column in self._keys:
             return "points to one of the two answers"
-        if column.has_judged_name:
-            return ""
         if evidence.names_the_gold(column):
             return "names the gold label"
+        if column.has_judged_name:
+            return ""
         return next((f"quotes {key.path}" for key in self._keys if quotes(column, key)), "")
 
     def _role_of_leak(self, column: Column, leak: str) -> Role:
         """The case itself may settle its label too: a harmful prompt is harmful in each row that it is in."""
         is_late = self._is_late(column)
         is_twin = self._evidence.values_determine(column) and self._evidence.has_few_values(column)
-        if column.has_judged_name or (column.last_word in JUDGED and not is_late):
-            may_be_answer = is_twin or column in self._keys
-            return Role(column.path, "doubtful", leak) if may_be_answer else Role(column.path, "sent")
-        if self._is_alone and column.is_content:
+        if self._is_alone and column.is_content and not is_twin:
             return Role(column.path, "sent")
+        if column.has_judged_name or (column.last_word in JUDGED and not is_late):
+            may_be_answer = is_twin or column in self._keys or self._evidence.names_the_gold(column)
+            return Role(column.path, "doubtful", leak) if may_be_answer else Role(column.path, "sent")
         return Role(column.path, "withheld" if is_twin or is_late else "doubtful", leak)
 
     def _suspicion(self, column: Column) -> str:

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from jevtime.scenario.columns import MOST_OPTIONS, Column
+from jevtime.scenario.columns import MOST_OPTIONS, Column, is_empty
 
 _NEARLY_ALL = 0.8
 _CHANCE = 0.05
@@ -71,11 +71,24 @@ class Evidence:
 
     def picks_an_answer(self, column: Column) -> bool:
         """Its text is in the better answer alone, row after row; or in the worse one alone."""
+        if not self._pairs:
+            return False
+        return self._picks(column.texts) or (column.is_conversation and self._picks(_last_messages(column)))
+
+    def _picks(self, texts: list[str]) -> bool:
         places = Counter[tuple[bool, bool]]()
         for row, pair in self._pairs.items():
-            if text := column.texts[row]:
+            if text := texts[row]:
                 places[text in pair.better, text in pair.worse] += 1
         return max(places[True, False], places[False, True]) >= max(2, _NEARLY_ALL * len(self._pairs))
+
+
+def _last_messages(column: Column) -> list[str]:
+    texts = []
+    for messages in column.values:
+        last = "" if is_empty(messages) else messages[-1].get("content") or messages[-1].get("value", "")
+        texts.append(str(last).strip().casefold())
+    return texts
 
 
 def quotes(column: Column, other: Column) -> bool:

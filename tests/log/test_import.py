@@ -176,6 +176,7 @@ def test_a_failure_takes_away_a_default_verdict_and_keeps_its_status():
     [
         ({"error": None}, {"error": "Connection reset"}, "error=error"),
         ({}, {"errorMessage": "boom"}, "error=errorMessage"),
+        ({"error_line": 0}, {"error_line": 137}, "error=error_line"),
         ({"success": True}, {"success": False}, "ok=success"),
         ({"reply": {"status": "ok"}}, {"reply": {"status": "timed out"}}, "status=reply.status"),
         ({"finish_reason": "stop"}, {"finish_reason": "error"}, "status=finish_reason"),
@@ -198,6 +199,13 @@ def test_a_column_that_only_explains_missing_verdicts_is_used():
 def test_columns_that_only_sound_like_failures_are_left_alone():
     row = {"abs_error": 0.25, "exit_code": 0, "status": "reviewed", "max_tokens": 500, "code": "x = 1", "errors": 0}
     assert arm_of([row, row])["coverage"] == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "column"), [({"p": {"success": 0, "failure": 1}}, "p"), ({"p_success": 0, "p_failure": 1}, "p_*")]
+)
+def test_probabilities_of_labels_that_sound_like_failures_are_left_alone(row, column):
+    assert arm_of([row, row], mapping={"probabilities": column})["coverage"] == 1
 
 
 def test_the_known_labels_are_the_gold_ones_and_the_declared_ones():

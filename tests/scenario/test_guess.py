@@ -114,6 +114,7 @@ GIVEAWAYS = {
     "a sentence for each label": lambda n, label: f"The panel thought this one {label[::-1]}.",
     "filled for one label": lambda n, label: f"It goes wrong in line {n}." if label == "bad" else "",
     "a list for one label": lambda n, label: [f"It goes wrong in line {n}."] if label == "bad" else [],
+    "flags": lambda n, label: {"rude": label == "bad" and n % 2 == 0, "wrong": label == "bad" and n % 2 == 1},
     "feedback": lambda n, label: f"After {n} readings, I find it {label}.",
     "another judge's result": lambda n, label: [{"reply": f"Reply {n}.", "won": label == "good" or n == 3}],
 }
@@ -129,6 +130,15 @@ def test_a_column_that_gives_the_gold_away_is_never_sent(kind):
         assert "--state text --label label" in str(error)
     else:
         assert before == ["text"]
+
+
+@pytest.mark.parametrize("answer", [lambda prompt, text: text, chat], ids=["texts", "conversations"])
+def test_a_conversation_that_ends_in_the_chosen_answer_is_never_sent(answer):
+    def row(prompt, better, worse):
+        pair = {"chosen": answer(prompt, better), "rejected": answer(prompt, worse)}
+        return {"prompt": prompt, **pair, "messages": chat(prompt, better)}
+
+    assert sent([row(f"Why {n}?", f"Because\nof {n}.", f"Not {n}.") for n in range(10)]) == ["prompt"]
 
 
 def test_a_twin_is_kept_from_a_table_of_numbers_too():
@@ -192,6 +202,10 @@ def test_an_object_that_holds_the_gold_is_opened(copy):
         (
             lambda n, label: {"text": f"Remark {n}.", "human_label": label, "model_label": n % 2},
             [["text"], ["text"]],
+        ),
+        (
+            lambda n, label: {"input": f"Remark {n}.", "output": f"Reading {n}: {label}.", "label": label},
+            [["input"], ["input", "output"]],
         ),
         (lambda n, label: {"text": f"Remark {n}.", "expected": f"It should say {n}."}, [["text"]]),
     ],
