@@ -9,7 +9,7 @@ demo: .venv/.installed
 	@$(BIN)/jevtime demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 5  # more than the cores, since most tests wait for a server
+	$(BIN)/pytest --numprocesses 6 --dist worksteal  # more than the cores, since most tests wait for a server
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from jevtime.analysis.warnings import ADVICE
 from jevtime.api.measure import make_plan
 from jevtime.dialects import ARM_TYPES
 from jevtime.model.scenario import CaseSource, Load
-from jevtime.report.warnings import ADVICE
 from jevtime.scenario.presets import PRESETS
 from tests.support.programs import served
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jevtime.api.measure import make_plan
 from jevtime.judges.training import Training, gold_targets, train
-from jevtime.runner.plan import Plan
+from jevtime.runner.rules.plan import Plan
 from jevtime.scenario import builtin
 
 _SCORED_CASES = 72

@@ -8,16 +8,16 @@ from typing import Any
 
 import msgspec
 
+from jevtime.analysis.arms import RunArms, sort_by_arm
+from jevtime.analysis.cascade import Cascade, plan_cascade
+from jevtime.analysis.quality import DEFAULT_BINS
+from jevtime.analysis.summary import Summary, summarise
 from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempts, read_run
 from jevtime.model.errors import InputError, hint
-from jevtime.model.table import RunData
-from jevtime.report.cascade import Cascade, plan_cascade, replay
-from jevtime.report.figures import Scored
+from jevtime.model.run import RunData
 from jevtime.report.formats import View, renderer
 from jevtime.report.formats.json import as_json
-from jevtime.report.summary import Summary, summarise
-from jevtime.report.verdicts import CaseIndex, FirstDecisions
 
 
 class Run:
@@ -35,7 +35,8 @@ class Run:
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
         """Each attempt's record, with every field, its case's id, and `interval_ms`."""
-        cases, questions = read_cases(self.path), self._manifest.scenario.questions
+        cases = read_cases(self.path)
+        questions = self._manifest.scenario.questions
         for attempt in read_attempts(self.path):
             if warmup or attempt.phase == "scored":
                 fields = msgspec.structs.asdict(attempt)
@@ -52,40 +53,42 @@ class Run:
     def data(self) -> RunData:
         return read_run(self.path)
 
-    def summarised(self, by: str | None = None, bins: int = 10, aggregate_only: bool = False) -> Summary:
+    @cached_property
+    def arms(self) -> RunArms:
+        return sort_by_arm(self.data)
+
+    def summarised(self, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:
         if not isinstance(by, str | None) or not 1 <= bins <= 100:
             raise InputError("by is the name of one column, and bins is from 1 to 100")
-        if (key := (by, bins, aggregate_only)) not in self._summaries:
-            self._summaries[key] = summarise(self.data, *key)
+        key = by, bins, aggregate_only
+        if key not in self._summaries:
+            self._summaries[key] = summarise(self.arms, by=by, bins=bins, aggregate_only=aggregate_only)
         return self._summaries[key]
 
     def rendered(
-        self, format: str, by: str | None = None, bins: int = 10, aggregate_only: bool = False, **options: Any
+        self, format: str, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False, **options: Any
     ) -> Iterable[str]:
-        render, summary = renderer(format), self.summarised(by, bins, aggregate_only)
-        return render(
-            View(summary, self.data, lambda: read_attempts(self.path), aggregate_only=aggregate_only, **options)
+        render = renderer(format)
+        view = View(
+            summary=self.summarised(by, bins, aggregate_only),
+            arms=self.arms,
+            attempts=lambda: read_attempts(self.path),
+            aggregate_only=aggregate_only,
+            **options,
         )
+        return render(view)
 
     def save_summary(self) -> None:
         replace_file(self.path / SUMMARY, [as_json(self.summarised()).encode()])
 
-    def decisions(self, *arms: str) -> list[FirstDecisions]:
-        for arm in arms:
-            if arm not in self._manifest.arms:
-                raise InputError(f"{self.path} has no arm {arm!r}; {hint(arm, self._manifest.arms)}")
-        index = CaseIndex(self.data)
-        return [FirstDecisions(index, Scored(self.data.attempts.having("arm", arm))) for arm in arms]
-
     def cascade(self, first: str, fallback: str, question: str | None, goal: str, share: float, seed: int) -> Cascade:
         if first == fallback:
             raise InputError("--first and --fallback are the same arm")
-        one, other = self.decisions(first, fallback)
-        names = list(one.index.questions)
-        question = question or names[one.index.first_graded() or 0]
+        names = list(self.arms.index.questions)
+        question = question or names[self.arms.index.first_graded() or 0]
         if question not in names:
             raise InputError(f"{self.path} has no question {question!r}; {hint(question, names)}")
-        return plan_cascade(replay(one, other, names.index(question)), first, fallback, question, goal, share, seed)
+        return plan_cascade(self.arms.named(first), self.arms.named(fallback), question, goal, share, seed)
 
 
 def open_run(path: str | PathLike[str]) -> Run:

@@ -15,7 +15,8 @@ from jevtime.dialects.template import with_extras
 from jevtime.model.arms import Arm, ServerArm
 from jevtime.model.errors import InputError
 from jevtime.model.secrets import find_secrets
-from jevtime.runner.plan import Plan, check_plan
+from jevtime.runner.forecast import check_plan
+from jevtime.runner.rules.plan import Plan
 from jevtime.scenario.file import build_arm, dialects_with, key_types
 from jevtime.scenario.presets import PRESETS, complete_arm, is_base, preset_of
 from jevtime.scenario.rules import check_scenario

@@ -11,7 +11,7 @@ from jevtime.judges.training import Fit, Targets, Training, gold_targets, is_hos
 from jevtime.log.folder import replace_file
 from jevtime.model.arms import ServerArm
 from jevtime.model.errors import InputError
-from jevtime.runner.plan import Plan
+from jevtime.runner.rules.plan import Plan
 
 _NO_JUDGE = {"unused": {"url": "kev"}}  # fitting calls no arm, so the scenario needs none
 
@@ -29,26 +29,26 @@ def fit_student(source: Source, out: Path, how: Training, run: Run | None = None
 
 
 def _teacher_targets(plan: Plan, run: Run, teacher: str) -> dict[str, Targets]:
-    [decisions], data = run.decisions(teacher), run.data
+    arm = run.arms.named(teacher)
+    data = run.data
     scenario = data.manifest.scenario
     for judge in scenario.judges_of(teacher):
-        served = data.attempts.having("arm", teacher).calls_to(judge).counts("model")
+        served = arm.rows.calls_to(judge).model.counts()
         if is_hosted_jev(judge, scenario.servers.get(judge, ServerArm()), served):
             raise InputError(f"{judge} is hosted Jev, and TypeSafe's terms bar training a model on its output")
     imported = data.manifest.imported  # then the run knows ids and no states
     ours = {case.id if imported else bytes(case.state): number for number, case in enumerate(plan.cases)}
     theirs = [ours.get(case.id if imported else bytes(case.state)) for case in data.cases]
-    found: dict[str, Targets] = {}
+    targets: dict[str, Targets] = {}
     for name, question in plan.scenario.questions.items():
         options = scenario.questions[name].options if name in scenario.questions else ()
         if set(options) != set(question.options):
             raise InputError(f"{run.path} did not ask the question {name!r} with these options")
-        marks = decisions.marks[list(scenario.questions).index(name)]
-        marks = marks.where(marks.said >= 0)
-        shares = np.where(np.isnan(marks.probabilities), np.eye(len(options))[marks.said], marks.probabilities)
+        answers = arm.first_decisions.graded[list(scenario.questions).index(name)].valid()
+        shares = np.where(np.isnan(answers.probabilities), np.eye(len(options))[answers.said], answers.probabilities)
         ordered = shares[:, [options.index(option) for option in question.options]]
-        cases = (theirs[case] for case in marks.cases.tolist())
-        found[name] = {case: target for case, target in zip(cases, ordered, strict=True) if case is not None}
-        if not found[name]:
+        cases = (theirs[case] for case in answers.cases.tolist())
+        targets[name] = {case: target for case, target in zip(cases, ordered, strict=True) if case is not None}
+        if not targets[name]:
             raise InputError(f"{teacher} gave no verdict on any of this scenario's cases in {run.path}")
-    return found
+    return targets

@@ -1,7 +1,7 @@
 """The commands that make a run from a scenario."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -15,6 +15,7 @@ from jevtime.cli.options import (
     InFlight,
     Limit,
     Out,
+    Precision,
     Rate,
     Ray,
     Resume,
@@ -24,9 +25,6 @@ from jevtime.cli.options import (
 )
 from jevtime.cli.performing import perform
 from jevtime.model.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 def demo(out: Out = None) -> None:
@@ -49,6 +47,7 @@ def run(
     arrivals: Arrivals = None,
     max_in_flight: InFlight = None,
     duration: Duration = None,
+    precision: Precision = None,
     timeout: Timeout = None,
     workers: Workers = None,
     ray: Ray = None,
@@ -62,6 +61,7 @@ def run(
     load = {
         "concurrency": concurrency,
         "rate": rate,
+        "precision": precision,
         "arrivals": arrivals,
         "max_in_flight": max_in_flight,
         "duration": duration,
@@ -78,7 +78,9 @@ def sweep(
     concurrency: Annotated[str | None, Option(metavar="1,2,4", help="Closed-loop levels. Default: 1 to 32.")] = None,
     rate: Annotated[str | None, Option(metavar="5,10,20", help="Open-loop levels, in requests a second.")] = None,
     slo: Annotated[str | None, Option(metavar="'p95<300ms'", help="Find the highest rate that holds this.")] = None,
-    duration: Annotated[str | None, Option(metavar="10s", help="Of each level. Default: 10s; 20s in a search.")] = None,
+    duration: Annotated[
+        str | None, Option(metavar="10s", help="Of each level. Default: 10s; a search chooses.")
+    ] = None,
     out: Out = None,
     arms: Arms = None,
     limit: Limit = None,
@@ -93,8 +95,8 @@ def sweep(
 ) -> None:
     """Find how much load each arm holds."""
     from jevtime.api.measure import make_plan
+    from jevtime.model.limits import parse_slo
     from jevtime.model.scenario import Level, Sweep
-    from jevtime.report.requirements import parse_slo
     from jevtime.scenario.file import convert
 
     load = {

@@ -18,6 +18,7 @@ Timeout = Annotated[str | None, Option(metavar="60s", help="Give up on a request
 Workers = Annotated[int | None, Option(metavar="N", help="Split the load over N processes.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the workers on this Ray cluster.")]
 Fresh = Annotated[bool, Option("--fresh", help="Mark every request, so that no cache knows it.")]
+Precision = Annotated[str | None, Option(metavar="5%", help="Go on until the ratios are known this well.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]
 Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, .gz, .xlsx or Parquet.")]

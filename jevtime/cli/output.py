@@ -10,7 +10,7 @@ from jevtime.model.errors import InputError, hint
 from jevtime.report.words import printable
 
 if TYPE_CHECKING:
-    from jevtime.report.summary import Summary
+    from jevtime.analysis.summary import Summary
     from jevtime.report.text.blocks import Block
 
 

@@ -9,21 +9,20 @@ from typer import Exit
 from jevtime.cli.output import complain, emit, has_colour, say, show, warn
 
 if TYPE_CHECKING:
-    from jevtime.runner.plan import Plan
+    from jevtime.runner.rules.plan import Plan
 
 
 def perform(
     plan: "Plan", label: str, out: Path | None, resume: bool = False, ray: str | None = None, dry_run: bool = False
 ) -> None:
-    from jevtime.api.measure import measure
     from jevtime.cli.progress import progress
-    from jevtime.runner.launch import Options
+    from jevtime.runner.coordinator.launch import Options, launch
 
     if dry_run:
         _forecast(plan)
         return
     with progress(plan.arms) as observer:
-        ending = measure(plan, Options(out, label, resume, ray, observer))
+        ending = launch(plan, Options(out=out, label=label, resume=resume, ray=ray, observer=observer))
     from jevtime.api.runs import Run
 
     finished = Run(ending.folder)
@@ -44,7 +43,7 @@ def perform(
 def _forecast(plan: "Plan") -> None:
     from jevtime.report.text.blocks import Grid, Paragraph
     from jevtime.report.words import dollars, printable
-    from jevtime.runner.plan import forecast
+    from jevtime.runner.forecast import forecast
 
     forecasts = [forecast(plan, arm) for arm in plan.arms]
     emit(printable(f"First request of {each.arm}, to {each.url}:\n{each.first_request}\n\n") for each in forecasts)

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hdrh.histogram import HdrHistogram
@@ -13,9 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from jevtime.cli.output import say
+from jevtime.model.records import Attempt, Record
 from jevtime.report import words
 
-_REDRAW_S, _LINE_S = 0.25, 10
+_REDRAW_S = 0.25
+_LINE_S = 10
 _SAMPLES_PER_BATCH = 16  # the view is a glance; the report reads every record
 
 
@@ -25,7 +27,10 @@ class _ArmProgress:
         self.restart(None, 0)
 
     def restart(self, total: int | None, done: int) -> None:
-        self.total, self.before, self.decided, self.compliant = total, done, 0, 0
+        self.total = total
+        self.before = done
+        self.decided = 0
+        self.compliant = 0
         self.microseconds = HdrHistogram(1, 10**12, 2)
 
     def count(self) -> str:
@@ -33,33 +38,42 @@ class _ArmProgress:
         return f"{done:,}/{self.total:,}" if self.total else f"{done:,}" if done else ""
 
     def figures(self) -> list[str]:
-        found = self.microseconds.get_percentile_to_value_dict([50, 95]) if self.compliant else {}
-        latencies = (words.ms(found[share] / 1000 if share in found else None) for share in (50, 95))
+        percentiles = self.microseconds.get_percentile_to_value_dict([50, 95]) if self.compliant else {}
+        latencies = (words.ms(percentiles[share] / 1000 if percentiles else None) for share in (50, 95))
         return [words.share(self.compliant / self.decided if self.decided else None), *latencies]
 
 
-class Progress:
+class ProgressView:
     def __init__(self, arms: list[str], live: Live | None) -> None:
         self._arms = {arm: _ArmProgress() for arm in arms}
-        self._live, self._shown, self._active = live, time.monotonic(), set[str]()
+        self._live = live
+        self._shown = time.monotonic()
+        self._active: set[str] = set()
 
     def stage(self, arm: str, text: str, total: int | None = None, done: int | None = None) -> None:
         progress = self._arms[arm]
-        changed, progress.stage = text != progress.stage, text
+        changed = text != progress.stage
+        progress.stage = text
         if done is not None:
             progress.restart(total, done)
         if self._live is None and changed:
             self._active.discard(arm)
             say(f"{arm}: {text}" + (f", {progress.count()}" if text == "done" else ""))
 
-    def advance(self, arm: str, decided: int, latencies_ns: list[int]) -> None:
-        progress = self._arms[arm]
-        stride = len(latencies_ns) // _SAMPLES_PER_BATCH + 1
-        for latency in latencies_ns[::stride] if self._live else ():
-            progress.microseconds.record_value(latency // 1000, stride)
-        progress.decided += decided
-        progress.compliant += len(latencies_ns)
-        self._active.add(arm)
+    def advance(self, records: Sequence[Record]) -> None:
+        """One batch is of one arm."""
+        decided = [record for record in records if type(record) is Attempt and record.last and record.phase == "scored"]
+        if not decided:
+            return
+        progress = self._arms[decided[0].arm]
+        verdicts = [attempt for attempt in decided if not attempt.reason]
+        progress.decided += len(decided)
+        progress.compliant += len(verdicts)
+        self._active.add(decided[0].arm)
+        if self._live:
+            stride = len(verdicts) // _SAMPLES_PER_BATCH + 1
+            for attempt in verdicts[::stride]:
+                progress.microseconds.record_value(((attempt.interval_ns or 0) + attempt.earlier_ns) // 1000, stride)
 
     def tick(self) -> None:
         if time.monotonic() - self._shown < (_REDRAW_S if self._live else _LINE_S):
@@ -87,10 +101,10 @@ class Progress:
 
 
 @contextmanager
-def progress(arms: list[str]) -> Iterator[Progress]:
+def progress(arms: list[str]) -> Iterator[ProgressView]:
     console = Console(stderr=True)
     if not sys.stderr.isatty() or console.is_dumb_terminal:
-        yield Progress(arms, None)
+        yield ProgressView(arms, None)
         return
     with Live(console=console, auto_refresh=False, transient=True) as live:
-        yield Progress(arms, live)
+        yield ProgressView(arms, live)

@@ -37,7 +37,8 @@ def report(
     format = (format or (ending if ending in FORMATS else "svg" if chart else "table")).lower()
     if chart and format != "svg":
         raise InputError("--chart goes with --format svg")
-    opened, colour = Run(run), output is None and has_colour(sys.stdout)
+    opened = Run(run)
+    colour = output is None and has_colour(sys.stdout)
     emit(
         opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),
         output,
@@ -51,36 +52,53 @@ def compare(
     format: Format = "table",
 ) -> None:
     """Say what changed between two runs."""
+    from jevtime.analysis.compare import compare as compare_runs
     from jevtime.api.runs import Run
-    from jevtime.report.compare import compare as compared
-    from jevtime.report.text.decisions import comparison
+    from jevtime.report.text.comparison import comparison
 
-    found = compared(Run(a).data, Run(b).data)
-    show(comparison(found), found, format)
+    compared = compare_runs(Run(a).arms, Run(b).arms)
+    show(comparison(compared), compared, format)
 
 
 def check(
     run: RunFolder,
     require: Annotated[list[str] | None, Option(metavar="LIMIT", help="As in 'jev.p95<300ms'. Repeatable.")] = None,
-    baseline: Annotated[Path | None, Option(metavar="RUN", help="Fail on a regression from this run.")] = None,
-    tolerance: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="Regression to let pass.")] = 5,
+    baselines: Annotated[
+        list[Path] | None,
+        Option("--baseline", metavar="RUN", help="Fail on a regression from this run. Several show how runs vary."),
+    ] = None,
+    baseline_arm: Annotated[
+        str | None, Option(metavar="ARM", help="The sharpest gate: hold the run's other arms to this one.")
+    ] = None,
+    tolerance: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A sure regression to let pass.")] = 5,
+    margin: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A regression to rule out.")] = 25,
     format: Format = "table",
 ) -> None:
-    """Exit with 1 unless a run meets its requirements."""
+    """Exit with 1 unless a run surely meets its requirements."""
+    from jevtime.analysis import gate
     from jevtime.api.runs import Run
-    from jevtime.report.check import check as checked
-    from jevtime.report.check import has_relative, regressions
-    from jevtime.report.compare import compare as compared
-    from jevtime.report.text.decisions import findings
+    from jevtime.report.text.findings import findings, line_of
 
-    if not (require or baseline):
-        raise InputError("nothing to check: add --require 'p95<300ms', or --baseline RUN")
-    now, before = Run(run), Run(baseline) if baseline else None
-    found = list(checked(now.summarised(), require or [], before.summarised() if before else None))
-    if before and not has_relative(now.summarised(), require or []):
-        found += regressions(compared(before.data, now.data), tolerance / 100)
-    show(findings(found), found, format)
-    raise Exit(not all(finding.passed for finding in found))
+    def analysed(folder: Path) -> gate.AnalysedRun:
+        opened = Run(folder)
+        return gate.AnalysedRun(arms=opened.arms, summary=opened.summarised())
+
+    if not (require or baselines or baseline_arm):
+        raise InputError("nothing to check: add --require 'p95<300ms', --baseline RUN or --baseline-arm ARM")
+    if baselines and baseline_arm:
+        raise InputError("give --baseline or --baseline-arm, not both")
+    if not tolerance + margin >= 0:
+        raise InputError("--tolerance and --margin are numbers")
+    wanted = gate.Gate(
+        requirements=require or [],
+        baselines=[analysed(folder) for folder in dict.fromkeys(map(Path.resolve, baselines or []))],
+        baseline_arm=baseline_arm,
+        tolerance=tolerance / 100,
+        margin=margin / 100,
+    )
+    checked = gate.check(analysed(run), wanted)
+    show(findings(checked), [line_of(finding) for finding in checked], format)
+    raise Exit(any(finding.verdict != "holds" for finding in checked))
 
 
 def cascade(
@@ -95,7 +113,7 @@ def cascade(
 ) -> None:
     """Work out a confidence cascade from two arms of a run."""
     from jevtime.api.runs import Run
-    from jevtime.report.text.decisions import cascade as told
+    from jevtime.report.text.cascade import cascade as told
 
-    found = Run(run).cascade(first, fallback, question, goal, selection, seed)
-    show(told(found), found, format)
+    planned = Run(run).cascade(first, fallback, question, goal, selection, seed)
+    show(told(planned), planned, format)

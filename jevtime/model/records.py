@@ -55,6 +55,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     original: tuple[Answer, ...] = ()  # on a swapped pair: the first order's answers, to which `answers` are aligned
     marker: str = ""
     cached: bool = False
+    cost_ceiling: float | None = None  # set when it may have been billed and its cost is unknown
     scheduled_ns: int | None = None
     began_ns: int | None = None  # the decision's first start, if it is not this attempt's
     status: int = 200
@@ -66,6 +67,17 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     download_ns: int = 0
     rtt_ns: int | None = None
     reply: str | None = None
+
+    @property
+    def wait_ns(self) -> int | None:
+        """The part of the interval between connecting and downloading."""
+        if self.interval_ns is None:
+            return None
+        return self.interval_ns - self.download_ns - (self.dns_ns or 0) - (self.connect_ns or 0) - (self.tls_ns or 0)
+
+    @property
+    def most_cost(self) -> float:
+        return (self.cost_ceiling if self.cost is None else self.cost) or 0
 
 
 class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):
@@ -82,6 +94,11 @@ class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):
     max_lag_ns: int = 0
     queued: int = 0  # requests that waited for a slot under max_in_flight
     cut: bool = False  # set on reading: a kill left it without an end
+
+    @property
+    def window_ns(self) -> int:
+        """How long it was sending."""
+        return (self.window_end_ns or self.end_ns or self.start_ns) - self.start_ns
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag_field="record", tag="event"):

@@ -37,6 +37,8 @@ class Load(Section, frozen=True):
     order: ArmOrder | None = None
     connections: Literal["reuse", "new"] = "reuse"
     fresh: bool = False
+    markers: bool = True
+    precision: Annotated[float, Meta(ge=0.001, le=0.5)] | None = None
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
     seed: Seed = 0
 
@@ -46,6 +48,7 @@ class Level(Section, frozen=True):
 
     concurrency: InFlight | None = None
     rate: Rate | None = None
+    duration: Seconds | None = None  # where a search chose it
 
     def __str__(self) -> str:
         if self.rate is not None:

@@ -1,125 +1,198 @@
-"""A run in memory. Attempts are held as columns, since a million objects would not fit."""
+"""Attempts as columns, since a million objects would not fit in memory."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 from numpy.typing import NDArray
 
-from jevtime.model.case import Case
-from jevtime.model.question import Answer
-from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
+from jevtime.model.records import Attempt
+from jevtime.model.vocabulary import Outcome, Phase, Reason
 
 Array = NDArray[Any]
-_TEXT = ("arm", "outcome", "reason", "model", "server_source", "phase", "judge")
-_FLAGS = ("last", "folded", "cached", "kernel_stamp", "input_cut", "marker")
-_WHOLE = ("case", "decision", "level", "pass_number", "step", "try_number", "status", "segment")
-_LEFT_OUT = ("answers", "original", "request_id", "reply")
-_TYPES: dict[str, Any] = dict.fromkeys((*_TEXT, *_WHOLE), np.int32) | dict.fromkeys(_FLAGS, np.bool_)
+Word = TypeVar("Word", bound=str)
+_COLUMN_TYPES: dict[str, Any] = {}  # filled as `Attempts` declares its columns
+_TEXT_COLUMNS: set[str] = set()
 
 
-class Table:
-    """Some rows of the attempts. A missing number is NaN. Choosing rows copies no column."""
+class _Column:
+    def __init__(self, kind: Any) -> None:
+        self._kind = kind
 
-    def __init__(self, columns: dict[str, Array], words: dict[str, int], rows: Array) -> None:
-        self._columns, self._words, self.rows = columns, words, rows
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+        _COLUMN_TYPES[name] = self._kind
+
+    def __get__(self, table: "Attempts", owner: type) -> Array:
+        return table.column(self._name)
+
+
+class _TextColumn(Generic[Word]):
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+        _COLUMN_TYPES[name] = np.int32
+        _TEXT_COLUMNS.add(name)
+
+    def __get__(self, table: "Attempts", owner: type) -> "Words[Word]":
+        return Words(table, table.column(self._name))
+
+
+class Words(Generic[Word]):
+    """A column of text. Each word is held as its number."""
+
+    def __init__(self, table: "Attempts", codes: Array) -> None:
+        self._table = table
+        self._codes = codes
+
+    def among(self, *words: Word) -> Array:
+        chosen = np.zeros(len(self._codes), bool)
+        for word in words:
+            chosen |= self._codes == self._table.word_codes.get(word, -1)
+        return chosen
+
+    def only(self, *words: Word) -> "Attempts":
+        return self._table.where(self.among(*words))
+
+    def counts(self) -> dict[Word, int]:
+        """How often each word but the empty one occurs, commonest first."""
+        times = np.bincount(self._codes, minlength=len(self._table.word_codes))
+        counts = {cast(Word, word): int(times[code]) for word, code in self._table.word_codes.items() if word}
+        return {word: count for word, count in sorted(counts.items(), key=lambda item: -item[1]) if count}
+
+    def at(self, index: int) -> Word:
+        return cast(Word, list(self._table.word_codes)[int(self._codes[index])])
+
+
+class Attempts:
+    """Some rows of a run's attempts. A missing number is NaN. Choosing rows copies no column."""
+
+    arm = _TextColumn[str]()
+    judge = _TextColumn[str]()
+    phase = _TextColumn[Phase]()
+    outcome = _TextColumn[Outcome]()
+    reason = _TextColumn[Reason]()
+    model = _TextColumn[str]()
+    server_source = _TextColumn[str]()
+
+    segment = _Column(np.int32)
+    case = _Column(np.int32)
+    decision = _Column(np.int32)
+    level = _Column(np.int32)
+    pass_number = _Column(np.int32)
+    status = _Column(np.int32)
+
+    last = _Column(np.bool_)
+    folded = _Column(np.bool_)
+    cached = _Column(np.bool_)
+    marker = _Column(np.bool_)  # only whether there is one
+    kernel_stamp = _Column(np.bool_)
+    input_cut = _Column(np.bool_)
+
+    scheduled_ns = _Column(float)
+    began_ns = _Column(float)
+    start_ns = _Column(float)
+    interval_ns = _Column(float)
+    earlier_ns = _Column(float)
+    slack_ns = _Column(float)
+    dns_ns = _Column(float)
+    connect_ns = _Column(float)
+    tls_ns = _Column(float)
+    download_ns = _Column(float)
+    rtt_ns = _Column(float)
+    first_token_ns = _Column(float)
+    first_answer_ns = _Column(float)
+    server_ms = _Column(float)
+
+    input_tokens = _Column(float)
+    output_tokens = _Column(float)
+    cached_tokens = _Column(float)
+    cost = _Column(float)
+    cost_ceiling = _Column(float)
+
+    def __init__(self, columns: dict[str, Array], word_codes: dict[str, int], row_numbers: Array) -> None:
+        self._columns = columns
+        self.word_codes = word_codes
+        self.row_numbers = row_numbers
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.row_numbers)
 
-    def __getitem__(self, name: str) -> Array:
-        column = self._columns[name]
-        if len(self.rows) == len(column) or (column.strides == (0,) and len(column)):
-            return column[: len(self.rows)]
-        return column[self.rows]
+    def column(self, name: str) -> Array:
+        whole = self._columns[name]
+        is_constant = whole.strides == (0,) and len(whole)
+        if is_constant or len(self) == len(whole):
+            return whole[: len(self)]
+        return whole[self.row_numbers]
 
-    def where(self, chosen: Array) -> "Table":
-        return self if chosen.all() else Table(self._columns, self._words, self.rows[chosen])
+    def where(self, chosen: Array) -> "Attempts":
+        if chosen.all():
+            return self
+        return Attempts(self._columns, self.word_codes, self.row_numbers[chosen])
 
-    def having(self, name: str, *words: str) -> "Table":
-        return self.where(self.equals(name, *words))
-
-    def calls_to(self, judge: str) -> "Table":
+    def calls_to(self, judge: str) -> "Attempts":
         """Of one arm's rows. Only a cascade names the judge; any other arm is its own."""
-        return self.having("judge", "", judge)
+        return self.judge.only("", judge)
 
-    def equals(self, name: str, *words: str) -> Array:
-        column, found = self[name], np.zeros(len(self), bool)
-        for word in words:
-            found |= column == self._words.get(word, -1)
-        return found
+    @property
+    def end_ns(self) -> Array:
+        return np.asarray(self.start_ns + self.interval_ns)
 
-    def counts(self, name: str) -> dict[str, int]:
-        """How often each word but the empty one occurs in a text column, commonest first."""
-        times = np.bincount(self[name], minlength=len(self._words))
-        found = {word: int(times[code]) for word, code in self._words.items() if word and times[code]}
-        return dict(sorted(found.items(), key=lambda item: -item[1]))
+    @property
+    def decision_key(self) -> Array:
+        """Tells an arm's decisions of one pass apart."""
+        return np.asarray(self.level.astype(np.int64) << 32 | self.decision)
 
-    def word(self, name: str, index: int) -> str:
-        return list(self._words)[int(self._columns[name][self.rows[index]])]
+    @property
+    def decision_ns(self) -> Array:
+        """The interval, with those of the decision's earlier steps."""
+        return np.asarray(self.interval_ns + self.earlier_ns)
 
-    def known(self, name: str) -> Array:
-        column = self[name]
-        return np.asarray(column[~np.isnan(column)])
+    @property
+    def due_ns(self) -> Array:
+        """When the decision was scheduled, or else when it first started."""
+        return np.asarray(np.fmin(self.scheduled_ns, np.fmin(self.began_ns, self.start_ns)))
+
+
+def known(values: Array) -> Array:
+    return np.asarray(values[~np.isnan(values)])
 
 
 class TableBuilder:
     def __init__(self) -> None:
         self.length = 0
-        self._words: dict[str, int] = {}
-        names = (*Attempt.__struct_fields__, "segment")
-        self._parts: dict[str, list[Array]] = {name: [] for name in names if name not in _LEFT_OUT}
+        self._word_codes: dict[str, int] = {}
+        self._parts: dict[str, list[Array]] = {name: [] for name in _COLUMN_TYPES}
 
     def add(self, attempts: Sequence[Attempt], segment: int) -> None:
-        count = len(attempts)
-        columns = zip(Attempt.__struct_fields__, zip(*map(structs.astuple, attempts), strict=True), strict=False)
-        for name, values in (*columns, ("segment", (segment,) * count)):
-            if name in _LEFT_OUT or not count:
-                continue
-            constant = values[0] == values[-1] and values.count(values[0]) == count  # as most columns are
-            kept: Sequence[Any] = values[:1] if constant else values
-            if name in _TEXT:
-                kept = [self._words.setdefault(word, len(self._words)) for word in kept]
-            elif name == "marker":  # only whether there is one
-                kept = list(map(bool, kept))
-            self._parts[name].append(np.broadcast_to(np.array(kept, _TYPES.get(name, float)), count))
-        self.length += count
+        if not attempts:
+            return
+        columns = zip(*map(structs.astuple, attempts), strict=True)
+        for name, values in zip(Attempt.__struct_fields__, columns, strict=True):
+            if name in self._parts:
+                self._add_column(name, values)
+        self._add_column("segment", (segment,) * len(attempts))
+        self.length += len(attempts)
 
-    def build(self) -> Table:
+    def _add_column(self, name: str, values: Sequence[Any]) -> None:
+        count = len(values)
+        if values[0] == values[-1] and values.count(values[0]) == count:  # as most columns are
+            values = values[:1]
+        if name in _TEXT_COLUMNS:
+            values = [self._word_codes.setdefault(word, len(self._word_codes)) for word in values]
+        elif name == "marker":
+            values = list(map(bool, values))
+        self._parts[name].append(np.broadcast_to(np.array(values, _COLUMN_TYPES[name]), count))
+
+    def build(self) -> Attempts:
+        """Of all that has been added. More may follow."""
         columns = {}
-        for name in list(self._parts):
-            parts = self._parts.pop(name) or [np.empty(0, _TYPES.get(name, float))]
-            constant = all(part.strides == (0,) or len(part) == 1 for part in parts)
-            if constant and len({part[:1].tobytes() for part in parts}) == 1:
+        for name, kind in _COLUMN_TYPES.items():
+            parts = self._parts[name] or [np.empty(0, kind)]
+            are_constant = all(part.strides == (0,) or len(part) == 1 for part in parts)
+            if are_constant and len({part[:1].tobytes() for part in parts}) == 1:
                 columns[name] = np.broadcast_to(parts[0][:1], self.length)
             else:
                 columns[name] = np.concatenate(parts)
-        return Table(columns, self._words, np.arange(self.length))
-
-
-class Kept(Struct, frozen=True, gc=False):
-    """What the columns leave out of an attempt, kept for the first round of the cases in each level and pass."""
-
-    answers: tuple[Answer, ...]
-    original: tuple[Answer, ...]
-    marker: str
-
-
-class RunData(Struct, frozen=True):
-    manifest: Manifest
-    cases: list[Case]
-    segments: list[Segment]
-    attempts: Table
-    kept: dict[int, Kept]  # by row
-    examples: list[Attempt]  # the first few of each arm and reason that were not compliant
-    spans: list[tuple[int, Span]]  # with their segments; all have ends
-    events: list[tuple[int, Event]]
-
-    @property
-    def finished(self) -> bool:
-        return any(event.code == "finished" for _, event in self.events)
-
-    @property
-    def finished_levels(self) -> set[tuple[str, int]]:
-        return {(event.arm, event.level) for _, event in self.events if event.code == "level_done"}
+            self._parts[name] = [columns[name]] if self.length else []
+        return Attempts(columns, self._word_codes, np.arange(self.length))

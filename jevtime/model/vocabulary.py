@@ -28,6 +28,7 @@ else:
 Phase = Literal["scored", "startup", "warmup", "probe"]
 SpanKind = Literal["startup", "warmup", "turn", "repeat", "cooldown", "shutdown"]
 StampSource = Literal["kernel", "read"]
+Verdict = Literal["holds", "fails", "unsure"]  # on a limit
 ArmOrder = Literal["interleaved", "block"]
 
 Population = Literal[
@@ -46,3 +47,15 @@ POPULATIONS: tuple[Population, ...] = get_args(Population)
 
 def status_reason(status: int) -> Reason:
     return cast(Reason, f"http_{status}")
+
+
+# The server may have worked on such a request, so it may bill it, and its cache may know it.
+MAY_HAVE_BEEN_READ: tuple[Reason, ...] = (
+    "timeout",
+    "disconnected",
+    "protocol",
+    "too_large",
+    status_reason(500),
+    status_reason(502),
+    status_reason(504),
+)

@@ -1,1 +1,1 @@
-"""One summary of a run, and a renderer for each format. Nothing here reads or writes a run."""
+"""Figures into words, tables and charts. Nothing here computes one."""

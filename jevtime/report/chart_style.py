@@ -1,7 +1,7 @@
 """What the Vega-Lite charts share. An arm is told apart by dash and shape as well as by colour."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -29,6 +29,7 @@ class Chart(Struct, frozen=True):
     name: str
     title: str
     spec: Spec
+    part: Literal["sweep", "explorer", "timing", "quality"]  # of the page
     population: str = ""  # the explorer shows it only while these are chosen
     scope: str = ""
 
@@ -58,7 +59,8 @@ def by_arm(arms: Sequence[str], *channels: str) -> Spec:
 def lines(rows: list[Spec], arms: Sequence[str], x: Spec, y: Spec, points: bool = False) -> Spec:
     line = {"mark": {"type": "line", "tooltip": True}, "encoding": by_arm(arms, "strokeDash")}
     dots = {"mark": {"type": "point", "filled": True, "size": 60, "tooltip": True}, "encoding": by_arm(arms, "shape")}
-    return {"data": {"values": rows}, "height": 260, "encoding": {"x": x, "y": y}, "layer": [line, dots][: 1 + points]}
+    layers = [line, dots] if points else [line]
+    return {"data": {"values": rows}, "height": 260, "encoding": {"x": x, "y": y}, "layer": layers}
 
 
 def bars(rows: list[Spec], arms: Sequence[str], title: str) -> Spec:

@@ -1,11 +1,9 @@
 """Numbers as every format prints them."""
 
+import math
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from jevtime.report.compare import Change
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 NOTHING = "-"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -13,15 +11,21 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 
 def printable(text: str) -> str:
     """Without what could steer a terminal or reorder a line."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def _decimals(value: float, by_size: dict[float, int], otherwise: int) -> int:
+    return next((decimals for size, decimals in by_size.items() if abs(value) >= size), otherwise)
 
 
 def ms(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:,.{1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3}f}"
+    if value is None:
+        return NOTHING
+    return "never" if math.isinf(value) else f"{value:,.{_decimals(value, {10: 1, 1: 2}, 3)}f}"
 
 
 def seconds(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:,.{2 if value >= 1 or not value else 3}f}"
+    return NOTHING if value is None else f"{value:,.{3 if 0 < value < 1 else 2}f}"
 
 
 def rate(value: float | None) -> str:
@@ -32,26 +36,54 @@ def share(value: float | None) -> str:
     """Only all is 100%, and only none is 0%."""
     if value is None:
         return NOTHING
-    return ">99.9%" if 0.9995 <= value < 1 else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+    if 0.9995 <= value < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
 
 
-def dollars(value: float | None) -> str:
-    return NOTHING if value is None else f"${value:,.{2 if value >= 10 or not value else 3 if value >= 0.01 else 5}f}"
+def dollars(value: float | None, at_least: bool = False) -> str:
+    if value is None:
+        return NOTHING
+    decimals = _decimals(value, {10: 2, 0.01: 3}, 5) if value else 2
+    return f"{'at least ' if at_least else ''}${value:,.{decimals}f}"
 
 
 def number(value: float | None) -> str:
     return NOTHING if value is None else f"{value:z.3f}"
 
 
-def between(interval: tuple[float, float] | None, shown: Callable[[float], str] = number) -> str:
-    return NOTHING if interval is None else f"{shown(interval[0])} to {shown(interval[1])}"
-
-
-def counts(named: dict[str, int]) -> str:
-    return ", ".join(f"{times:,} {name}" for name, times in named.items() if times)
-
-
-def change(found: "Change", value: float | None = None) -> str:
-    if (value := found.change if value is None else value) is None:
+def times(value: float | None) -> str:
+    """A ratio, to three digits."""
+    if value is None:
         return NOTHING
-    return f"{value - 1:+.1%}" if found.kind == "ratio" else f"{value * 100:+.1f} pt"
+    return f"{value:.3g}" if value < 0.1 else f"{value:,.{_decimals(value, {100: 0, 10: 1}, 2)}f}"
+
+
+def percent_change(ratio: float | None) -> str:
+    if ratio is None:
+        return NOTHING
+    return "any" if math.isinf(ratio) else f"{ratio - 1:+,.1%}"
+
+
+def points(difference: float | None) -> str:
+    return NOTHING if difference is None else f"{difference * 100:+z.1f} pt"
+
+
+def rounded_up(value: float, unit: str) -> str:
+    """A margin, which must not read smaller than it is."""
+    hundredths = value * 100
+    return f"{math.ceil(hundredths) if hundredths > 3 else math.ceil(hundredths * 10) / 10:g}{unit}"
+
+
+def between(interval: tuple[float, float] | None, shown: Callable[[float], str] = number) -> str:
+    if interval is None:
+        return NOTHING
+    return f"{shown(interval[0]).removesuffix(' pt')} to {shown(interval[1])}"
+
+
+def counts(named: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in named.items() if count)
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

@@ -1,5 +1,4 @@
-"""Pacing, turns, server lifecycle and workers.
+"""Making a run. `rules/` decides, the coordinator gives the orders, and workers send.
 
-The user's process coordinates: it plans turns, starts servers, writes the log and draws the live view.
-Worker processes only send and stamp, so nothing that the coordinator does can delay a request.
+Workers are processes of their own, so nothing that the coordinator does can delay a request.
 """

@@ -1,104 +1,91 @@
-"""What the coordinator and a worker say to each other, over the worker's standard input and output."""
+"""What the coordinator and a worker say to each other, over the worker's standard input and output.
+
+They are pickled, since both ends are this installation and a path need not be valid Unicode.
+"""
 
 import pickle
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, Any, Literal
 
 from msgspec import Struct
 
-from jevtime.model.scenario import Level, Scenario
+from jevtime.model.records import Attempt
+from jevtime.model.scenario import Scenario
+from jevtime.model.vocabulary import StampSource
+from jevtime.runner.rules.turns import Turn
 
 
-class Message(Struct, tag=True):
-    pass
-
-
-class States(Message):
+class States(Struct):
     """Some more of the cases' states. All come before the setup."""
 
     states: list[bytes]
 
 
-class Setup(Message):
+class Setup(Struct):
     scenario: Scenario
     arms: list[str]
-    folder: str  # the scenario's
+    folder: Path  # the scenario's
     sitting: int
     origin_ns: int  # on the worker's own machine
 
 
-class Order(Message, kw_only=True):
+class SendFiller(Struct):
+    """One unscored call."""
+
     arm: str
-    budgets: dict[str, float] = {}  # what this worker may still spend on each judge
-    workers: int = 1  # that share this order, and so the judge's max_rpm
-
-
-class Warm(Order):
     judge: str
-    count: int
-    phase: str = "warmup"
+    phase: Literal["startup", "warmup"]
+    marker: str
+    budgets: dict[str, float]  # what this worker may spend on each judge
 
 
-class Turn(Order):
+class PrepareTurn(Struct):
     """Opens the turn's connections. `Go` then starts it, on all workers at once."""
 
-    load: Level
-    level: int
-    pass_number: int
-    start: int  # decisions from here
-    stop: int | None
-    skip: set[int]  # done already
-    seen: dict[str, int]  # for each judge: its endpoint has had the cases below this
-    markers: dict[int, dict[int, str]]  # in a later pass: by decision and step, what the first pass sent
-    duration_ns: int | None = None
-    final: bool = True  # the sending window ends with the duration, rather than with the last response
-    drain: bool = False  # wait for the server to work off what timed out
-    latency_ns: int = 0  # as warm-up found it
-    worker: int = 0
+    turn: Turn
+    budgets: dict[str, float]
+    is_sweep: bool
 
 
-class Go(Message):
+class Go(Struct):
     pass
 
 
-class Stop(Message):
+class Stop(Struct):
     """Start nothing new. The end of the input means more: abandon what is in flight, and exit."""
 
-    only_this_turn: bool
+    only_this_order: bool
 
 
-class Batch(Message):
-    lines: bytes
-    decided: int
-    latencies_ns: list[int]  # of the compliant ones, for the live view
+class Batch(Struct):
+    lines: bytes  # records, as the log holds them
 
 
-class Done(Message):
+class Done(Struct):
     problem: str = ""  # why the arm cannot go on
-    spent: dict[str, float] = {}
-    latency_ns: int = 0
-    window_ns: int = 0
-    reached: int = 0  # one past the highest decision that was started
-    stamps: str = ""
+    filler: Attempt | None = None  # the reply to `SendFiller`
+    stamps: StampSource | None = None  # the reply to `Setup`
 
 
-class Refused(Message):
+class Refused(Struct):
     """The worker met bad input: a missing key, say."""
 
     message: str
 
 
-Command = States | Setup | Warm | Turn | Go | Stop
+Command = States | Setup | SendFiller | PrepareTurn | Go | Stop
 Report = Batch | Done | Refused
 
 
-def send(stream: IO[bytes], message: Message) -> None:
-    pickle.dump(message, stream)
+def send(stream: IO[bytes], message: Command | Report) -> None:
+    stream.write(pickle.dumps(message))
     stream.flush()
 
 
-def receive(stream: IO[bytes], kinds: Any) -> Iterator[Any]:
+def receive(stream: IO[bytes]) -> Iterator[Any]:
+    """Until the other end closes, also in the middle of a message."""
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
             yield pickle.load(stream)

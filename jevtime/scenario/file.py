@@ -15,7 +15,7 @@ from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Question, label_text
 from jevtime.model.scenario import Scenario
-from jevtime.model.units import parse_seconds
+from jevtime.model.units import NUMBER, parse_seconds
 from jevtime.scenario import builtin
 from jevtime.scenario.presets import complete_arm
 from jevtime.scenario.rules import check_scenario
@@ -125,6 +125,8 @@ def _convert_value(key: str, value: Any, annotation: Any, where: str) -> Any:
             return parse_seconds(value)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
+    if key == "precision" and isinstance(value, str) and re.fullmatch(rf"±?{NUMBER} ?%", value):
+        return float(value.strip("±% ")) / 100
     return str(value) if isinstance(value, Path) else value
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -10,6 +11,7 @@ from jevtime.model.table import Array
 
 Interval = tuple[float, float]
 Z_95 = NormalDist().inv_cdf(0.975)
+_NORMAL_FROM_DEGREES = 2000
 
 
 def finite(value: float | None) -> float | None:
@@ -28,40 +30,58 @@ def quantiles(values: Array, shares: Sequence[float]) -> list[float | None]:
     """Exact, by linear interpolation. One that reaches into infinite values is None."""
     if not len(values):
         return [None] * len(shares)
-    ordered, found = np.sort(values), []
+    ordered = np.sort(values)
+    results = []
     for share in shares:
         rank = (len(ordered) - 1) * share
-        below, above = float(ordered[math.floor(rank + 1e-9)]), float(ordered[math.ceil(rank - 1e-9)])
-        found.append(finite(below + (above - below) * (rank - math.floor(rank + 1e-9))))
-    return found
+        below = float(ordered[math.floor(rank + 1e-9)])
+        above = float(ordered[math.ceil(rank - 1e-9)])
+        results.append(finite(below + (above - below) * (rank - math.floor(rank + 1e-9))))
+    return results
 
 
 def median(values: Array) -> float | None:
     return quantiles(values, [0.5])[0]
 
 
-def wilson(successes: int, trials: int) -> Interval | None:
+def wilson(successes: float, trials: float, z: float = Z_95) -> Interval | None:
     if not trials:
         return None
-    centre = successes + Z_95**2 / 2
-    half = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
-    low, high = ((centre + side) / (trials + Z_95**2) for side in (-half, half))
-    return low if successes else 0.0, high if successes < trials else 1.0
+    centre = successes + z**2 / 2
+    half = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
+    low = (centre - half) / (trials + z**2) if successes else 0.0
+    high = (centre + half) / (trials + z**2) if successes < trials else 1.0
+    return low, high
 
 
-def student_95(degrees: int) -> float:
-    """The two-sided 95% point of Student's t. With t = sqrt(degrees) tan(a), the density of a is a power of cos."""
+def student(degrees: float, miss: float = 0.05) -> float:
+    """The point of Student's t that is passed, on either side, in a share `miss` of tries."""
+    if degrees > _NORMAL_FROM_DEGREES:
+        return NormalDist().inv_cdf(1 - miss / 2)
+    return _student(max(1, math.floor(degrees + 1e-9)), miss)
+
+
+@lru_cache(maxsize=4096)
+def _student(degrees: int, miss: float) -> float:
+    """With t = sqrt(degrees) tan(a), the density of a is a power of its cosine."""
     edges = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(degrees)), 4001)
     area = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (degrees - 1))
-    return math.sqrt(degrees) * math.tan(float(np.interp(0.95 * area[-1], area, edges[1:])))
+    return math.sqrt(degrees) * math.tan(float(np.interp((1 - miss) * area[-1], area, edges[1:])))
 
 
-def union_length(spans: Iterable[tuple[int, int]]) -> int:
-    total, reach = 0, None
+def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """In order, with those that overlap made one."""
+    united: list[tuple[float, float]] = []
     for start, end in sorted(spans):
-        reach = start if reach is None else max(reach, start)
-        total, reach = total + max(0, end - reach), max(reach, end)
-    return total
+        if united and start <= united[-1][1]:
+            united[-1] = united[-1][0], max(end, united[-1][1])
+        else:
+            united.append((start, end))
+    return united
+
+
+def union_length(spans: Iterable[tuple[float, float]]) -> float:
+    return sum(end - start for start, end in merged(spans))
 
 
 def undominated(points: Sequence[Sequence[float]]) -> list[bool]:

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from jevtime.model.table import Array
-from jevtime.stats.basics import Interval, student_95
+from jevtime.stats.basics import Interval, student
 
 RESAMPLES = 1000
 FEWEST_CLUSTERS = 8
@@ -94,7 +94,7 @@ class Resamples:
 
     @cached_property
     def _tail(self) -> float:
-        return NormalDist().cdf(-math.sqrt(self.count / (self.count - 1)) * student_95(self.count - 1))
+        return NormalDist().cdf(-math.sqrt(self.count / (self.count - 1)) * student(self.count - 1))
 
 
 def divide(top: Array, bottom: Array) -> Array:

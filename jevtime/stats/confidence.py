@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from jevtime.model.table import Array
-from jevtime.stats.basics import Interval, mean, ratio, student_95
+from jevtime.stats.basics import Interval, mean, ratio, student
 
 _FLOOR = 1e-4  # rounded probabilities are often exactly 0
 
@@ -89,7 +89,7 @@ def jackknife(whole: float | None, left_out: Sequence[float | None]) -> tuple[In
     if whole is None or len(left_out) < 3 or None in left_out:
         return None, None
     values = np.array(left_out)
-    half_width = student_95(len(values) - 1) * math.sqrt((len(values) - 1) * values.var())
+    half_width = student(len(values) - 1) * math.sqrt((len(values) - 1) * values.var())
     return (float(values.min()), float(values.max())), (whole - half_width, whole + half_width)
 
 

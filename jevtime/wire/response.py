@@ -101,7 +101,12 @@ class ResponseReader:
         self.headers = {}
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.setdefault(name.decode("latin-1").lower(), value.decode("utf-8", "replace").rstrip())
+        key = name.decode("latin-1").lower()
+        text = value.decode("utf-8", "replace").rstrip()
+        if key not in self.headers:
+            self.headers[key] = text
+        elif key == "server-timing":  # a list, which each server on the way may add to
+            self.headers[key] += ", " + text
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()

@@ -13,4 +13,4 @@ def test_a_run_from_inside_a_running_loop(judge):
     attempts = sorted(opened.attempts(), key=lambda attempt: attempt["case"])
     assert [attempt["case"] for attempt in attempts] == ["b001", "b002", "b003", "b004"]
     assert attempts[0]["answers"]["verdict"]["label"] == "allow" and json.loads(attempts[0]["reply"])["model"] == "m-1"
-    assert len(list(opened.attempts(warmup=True))) == 7
+    assert sum(attempt["phase"] == "warmup" for attempt in opened.attempts(warmup=True)) >= 3

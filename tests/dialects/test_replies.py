@@ -87,8 +87,6 @@ def received(judge):
 @pytest.mark.parametrize("name", REPLIES)
 def test_each_reply_gives_its_right_value(received, name):
     reading, exchange = received(name)
-    if name == "two Server-Timing lines" and exchange.headers["server-timing"] == "auth;dur=1":
-        pytest.xfail("wire/response.py keeps only the first line of a repeated header")
     right = {"outcome": "compliant"} | RIGHT[name]
     holders = [reading, *reading.answers]
     assert {key: getattr(each, key) for each in holders for key in right if hasattr(each, key)} == right

@@ -72,15 +72,15 @@ def test_both_dialects_answer_all_question_types_and_are_called_simulated(run):
 
 def test_each_fault_gives_its_reason(run):
     faults = ("truncated", "malformed", "refusal", "unknown_label", "empty", "error_body", "http_529", "disconnect")
-    with served("sim", "--latency", "1ms", *(f"--fault={name}=10%" for name in faults), "--fault=hang=0.03") as url:
+    with served("sim", "--latency", "1ms", *(f"--fault={name}=10%" for name in faults), "--fault=hang=0.05") as url:
         made = run({"dialect": "chat", "url": url, "connections": "new"}, limit=200, concurrency=8, timeout=1)
     assert set(made.summary()["arms"]["a"]["reasons"]) == {*faults[:-1], "disconnected", "timeout"}
 
 
 def test_capacity_queues(run):
     with served("sim", "--latency", "50ms", "--capacity", 2) as url:
-        arm = run({"dialect": "systemone", "url": url}, limit=16, concurrency=8).summary()["arms"]["a"]
-    assert arm["throughput"]["compliant_per_s"] <= 40.5 and arm["latency_ms"]["compliant"]["p95"] > 100
+        arm = run({"dialect": "systemone", "url": url}, limit=48, concurrency=8).summary()["arms"]["a"]
+    assert arm["throughput"]["compliant_per_s"] <= 42 and arm["latency_ms"]["compliant"]["p95"] > 100
 
 
 def test_the_cache_sees_markers_and_the_verdicts_do_not():

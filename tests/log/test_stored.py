@@ -1,6 +1,7 @@
 """The stored samples of format 1 open whole. They are never regenerated: a later format must migrate them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,17 +10,21 @@ from jevtime import open_run
 from jevtime.api.measure import make_plan
 from jevtime.judges.student import load_student
 from jevtime.log.folder import hash_cases
+from tests.support.programs import free_port
 
 SAMPLE = Path(__file__).parents[2] / "results" / "sample"
 STORED = Path(__file__).parents[1] / "stored"
 STORED_RUNS = [SAMPLE / "run", STORED / "sweep", STORED / "killed", STORED / "imported"]
+# Conclusions and rates, whose meanings CHANGELOG.md lists as changed. All that was measured must be the same.
+REDEFINED = {"median_ratio", "median_ratio_ci", "requests_per_s", "compliant_per_s", "window_s"}
+REDEFINED |= {"holds", "held", "warnings"}
 
 
 def assert_holds(stored, now):
     """Later versions may add fields."""
     if isinstance(stored, dict):
-        for key, value in stored.items():
-            assert_holds(value, now[key])
+        for key in stored.keys() - REDEFINED:
+            assert_holds(stored[key], now[key])
     elif isinstance(stored, list):
         for before, after in zip(stored, now, strict=True):
             assert_holds(before, after)
@@ -40,6 +45,25 @@ def test_a_stored_run_opens_whole(folder):
     run = open_run(folder)
     assert len(list(run.attempts(warmup=True))) == sum('"record":"attempt"' in line for line in lines) > 0
     assert all(run.report(name) for name in ("table", "csv", "md", "hdr"))
+
+
+def test_the_sample_runs_blocks_do_not_show_streaming_to_be_slower():
+    pairs = {(pair["a"], pair["b"]): pair for pair in open_run(SAMPLE / "run").summary()["pairs"]}
+    streaming, servers = pairs["streamed", "llama"], pairs["llm2jev", "llama"]
+    assert (round(streaming["median_ratio"], 2), streaming["speed"]) == (1.10, "unsure")
+    assert servers["speed"] == "faster"
+
+
+def test_a_killed_run_of_the_release_can_be_resumed(cli):
+    shutil.copytree(STORED / "killed", "run")
+    port = str(free_port())
+    for source, copy in ((STORED / "scenario.toml", "s.toml"), (Path("run/manifest.json"), "run/manifest.json")):
+        Path(copy).write_text(source.read_text().replace("9411", port))
+    before = list(open_run("run").attempts())
+    cli("run", "s.toml", "--out", "run", "--resume")
+    resumed = open_run("run")
+    assert list(resumed.attempts())[: len(before)] == before
+    assert [arm["assigned"] for arm in resumed.summary()["arms"].values()] == [24, 24]
 
 
 def test_the_sample_student_gives_the_answers_that_the_run_recorded():

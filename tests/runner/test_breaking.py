@@ -62,7 +62,8 @@ def test_twenty_kills_and_resumes_score_each_case_once(judge, cli, scenario):
     attempts = list(open_run("run").attempts())
     assert sorted(attempt["decision"] for attempt in attempts if attempt["last"]) == list(range(900))
     assert max(Counter(request.body for request in server.requests).values()) == 1  # a redone case is marked
-    assert len(server.scored) - len(attempts) <= 20 * 100  # a second's worth for each kill
+    # Records are flushed every 0.1 s, which is 10 requests here; 2 more are in flight, and some kills come too early.
+    assert len(server.scored) - len(attempts) <= 20 * 12
     assert not open_run("run").summary()["partial"]
 
 
@@ -112,13 +113,13 @@ def test_two_runs_cannot_share_a_folder(judge, cli, scenario):
 
 def test_a_revoked_key_stops_its_arm_only_and_a_resume_finishes(judge, run):
     calls, revoked = count(), [True]
-    server = judge(lambda _: http({"error": "Key revoked"}, 401) if revoked and next(calls) > 7 else verdict())
+    server = judge(lambda _: http({"error": "Key revoked"}, 401) if revoked and next(calls) > 5 else verdict())
     arms = {"a": server, "b": judge()}
-    summary = run(arms, limit=60, out="run").summary()
+    summary = run(arms, limit=60, out="run", warmup=1).summary()
     assert [arm["assigned"] for arm in summary["arms"].values()] == [15, 60]
     assert "Key revoked" in summary["warnings"][0]["message"]
     revoked.clear()
-    summary = run(arms, limit=60, out="run", resume=True).summary()
+    summary = run(arms, limit=60, out="run", warmup=1, resume=True).summary()
     assert summary["arms"]["a"]["outcomes"]["compliant"] == 50 and not summary["partial"]
 
 
@@ -135,7 +136,7 @@ def test_a_server_that_restarts_costs_some_cases_and_not_the_run(judge, scenario
 
 
 def test_when_every_request_times_out_every_format_is_written(judge, cli, scenario):
-    server = judge(after(30))
+    server = judge(after(0.3))
     cli("run", scenario(server.url), "--timeout", "50ms", "--limit", 3, "--out", "run", code=1)
     assert json.loads(Path("run/summary.json").read_text())["arms"]["a"]["reasons"] == {"timeout": 3}
     assert all(open_run("run").report(name) for name in ("table", "json", "csv", "md", "html", "hdr", "svg"))
@@ -207,12 +208,10 @@ def test_a_resume_goes_on_without_an_arm_that_is_still_stopped(judge, run):
     calls, down = count(), [True]
     flaky = judge(lambda _: http(status=503) if down and next(calls) > 4 else verdict())
     arms = {"capped": {"url": judge().url, "price": {"request": 1}, "max_cost": 5}, "flaky": flaky}
-    assert run(arms, limit=30, out="run").summary()["arms"]["flaky"]["assigned"] == 12
+    assert run(arms, limit=30, out="run", warmup=1).summary()["arms"]["flaky"]["assigned"] == 14
     down.clear()
-    assert [arm["assigned"] for arm in run(arms, limit=30, out="run", resume=True).summary()["arms"].values()] == [
-        2,
-        30,
-    ]
+    resumed = run(arms, limit=30, out="run", warmup=1, resume=True)
+    assert [arm["assigned"] for arm in resumed.summary()["arms"].values()] == [4, 30]
 
 
 def test_a_kill_in_the_cooldown_leaves_nothing_to_send_again(judge, cli, scenario):
@@ -221,7 +220,7 @@ def test_a_kill_in_the_cooldown_leaves_nothing_to_send_again(judge, cli, scenari
     with started(*command):
         wait_for(lambda: any(b'"cooldown"' in content for content in logged().values()))
     cli(*command, "--resume")
-    assert len(server.requests) == 63
+    assert len(server.scored) == 60
 
 
 def test_a_started_server_is_timed_cooled_and_ended(run, monkeypatch):

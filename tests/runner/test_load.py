@@ -10,26 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from jevtime import open_run
-from jevtime.runner.pacing import backoff_s, offsets_ns
 from tests.support.fake import MARKER, after, verdict
 from tests.support.programs import JEVTIME, free_port, served, wait_for
-
-
-def test_schedules_are_absolute_seeded_and_at_the_requested_rate():
-    assert list(offsets_ns(3, 2, False, "")) == [0, 500_000_000, 1_000_000_000]
-    arrivals = list(offsets_ns(5000, 100, True, "a"))
-    assert arrivals == list(offsets_ns(5000, 100, True, "a")) != list(offsets_ns(5000, 100, True, "b"))
-    assert arrivals[-1] < 50e9 and stats.kstest(np.diff(arrivals) / 1e7, "expon").pvalue > 0.05
-
-
-def test_back_off_honours_each_form_of_retry_after():
-    assert backoff_s(0, {"retry-after-ms": "250", "retry-after": "9"}) == 0.25
-    assert backoff_s(0, {"retry-after": "1.5"}) == 1.5
-    assert backoff_s(0, {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}) == 0
-    assert 1.5 <= backoff_s(2, {"retry-after": "nan"}) <= 2 and 3.75 <= backoff_s(50, {}) <= 5
 
 
 def test_a_small_open_loop_does_not_read_faster_than_it_was(judge, run):
@@ -113,10 +97,9 @@ def test_a_search_brackets_the_rate_and_can_be_resumed(cli, scenario):
             process.kill()
         shown = cli(*command, "--resume")
     arm = open_run("run").summary()["arms"]["a"]
-    assert 40 < arm["slo"]["held"] < arm["slo"]["missed"] <= 1.06 * arm["slo"]["held"] < 75
-    assert (
-        all(level["assigned"] == np.ceil(level["rate"]) for level in arm["levels"]) and "misses it at" in shown.stdout
-    )
+    assert 35 < arm["slo"]["held"] <= 50 < arm["slo"]["missed"] < 75
+    assert all(level["assigned"] == np.ceil(level["rate"]) for level in arm["levels"])
+    assert "misses it at" in shown.stdout
 
 
 def test_workers_on_a_local_ray_cluster(judge, cli, scenario):

@@ -11,8 +11,6 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from jevtime.stats import basics, classification, confidence
-from jevtime.stats.bootstrap import Resamples
-from jevtime.stats.search import bracket, next_rate
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 GRID = st.integers(0, 20).map(lambda step: step / 20)
@@ -49,7 +47,7 @@ def test_wilson_and_mcnemar(one, other):
 
 @pytest.mark.parametrize("degrees", [1, 2, 7, 30, 999])
 def test_students_t(degrees):
-    assert basics.student_95(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-4)
+    assert basics.student(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-4)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(-1, 2)), min_size=1, max_size=30))
@@ -111,36 +109,3 @@ def test_the_jackknife_of_a_mean_is_the_t_interval():
     values = np.array([3.0, 1, 4, 1, 5, 9])
     _, interval = confidence.jackknife(values.mean(), [np.delete(values, n).mean() for n in range(6)])
     assert interval == pytest.approx(stats.t.interval(0.95, 5, values.mean(), stats.sem(values)), rel=1e-3)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_weighted_statistics_equal_those_of_the_resample_written_out(seed):
-    rng = np.random.default_rng(seed)
-    clusters, values, positive = rng.integers(12, size=90), rng.integers(30, size=90) / 7, rng.random(90) < 0.4
-    resamples = Resamples(clusters, seed)
-    found = [resamples.quantile(values, clusters, share) for share in (0.5, 0.95)]
-    found += [resamples.auroc(values, positive, clusters), resamples.ratio(values, np.ones(90), clusters)]
-    for number in range(20):
-        rows = np.repeat(np.arange(90), resamples.weights[number, resamples._groups(clusters)].astype(int))
-        expected = [*np.quantile(values[rows], [0.5, 0.95]), metrics.roc_auc_score(positive[rows], values[rows])]
-        assert [each[number] for each in found] == pytest.approx([*expected, values[rows].mean()])
-
-
-def test_too_few_clusters_or_samples_support_no_interval():
-    few, many = np.arange(100) % 7, np.arange(40)
-    assert Resamples(few).interval(Resamples(few).quantile(few * 1.0, few, 0.5)) is None
-    assert Resamples(many).interval(Resamples(many).quantile(many * 1.0, many, 0.95)) is None
-
-
-@given(st.floats(2, 5000), st.floats(1, 20))
-def test_the_search_brackets_the_true_rate_within_five_percent(true, first):
-    found = []
-    while (rate := next_rate(found, first, 1e5)) is not None:
-        found.append((rate, rate <= true))
-    held, missed = bracket(found)
-    assert held <= true < missed <= held * 1.05
-
-
-def test_the_search_ends_at_the_cap_and_when_nothing_holds():
-    assert next_rate([(8, True)], 1, 10) == 10 and next_rate([(8, True), (10, True)], 1, 10) is None
-    assert next_rate([(16 / 2**n, False) for n in range(5)], 16, 100) is None

@@ -1,13 +1,14 @@
 """Runs built from given rows. They are fixtures, not measurements."""
 
 import msgspec
+import numpy as np
 
 from jevtime import Run
 from jevtime.log.folder import hash_cases, write_run
 from jevtime.log.writer import LogWriter
 from jevtime.model.case import Case
 from jevtime.model.question import Answer
-from jevtime.model.records import Attempt, Event, Manifest, Segment
+from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
 from jevtime.model.scenario import Scenario
 from jevtime.scenario.builtin import QUESTIONS
 from tests.support.arms import arm_of
@@ -23,7 +24,9 @@ def attempt(arm, case, ms=10.0, said="allow", probabilities=None, **fields):
     return Attempt(arm=arm, case=case, interval_ns=round(ms * 1e6), **fields)
 
 
-def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=QUESTIONS, columns=None, finished=True):
+def build_run(
+    folder, attempts, gold=None, clusters=None, others=(), questions=QUESTIONS, columns=None, finished=True, **arm_keys
+):
     count = len(gold) if gold else max(each.case for each in attempts) + 1
     cases = [
         Case(
@@ -36,7 +39,9 @@ def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=Q
         for number in range(count)
     ]
     arms = list(dict.fromkeys(each.arm for each in attempts))
-    scenario = Scenario({arm: arm_of("chat", "http://127.0.0.1:1", max_tokens=640) for arm in arms}, questions)
+    scenario = Scenario(
+        {arm: arm_of("chat", "http://127.0.0.1:1", max_tokens=640, **arm_keys) for arm in arms}, questions
+    )
     digest = hash_cases(cases)
     created = "2027-01-02T00:00:00+00:00"
     folder.mkdir(parents=True)
@@ -47,3 +52,13 @@ def build_run(folder, attempts, gold=None, clusters=None, others=(), questions=Q
     log.write(0, Segment(0, "fixture", created, "kernel"), *attempts, *others, *[Event("finished")] * finished)
     log.close()
     return Run(folder)
+
+
+LABELS = ("allow", "hold", "deny")
+GOLD = [LABELS[case % 3] for case in range(100)]
+
+
+def steady_run(folder, scale=1.0, missing=0, arm="a.1", others=(), **fields):
+    ms = np.random.default_rng(len(folder.name)).lognormal(np.log(100 * scale), 0.1, 100).tolist()
+    rows = [attempt(arm, case, ms[case], None if case < missing else GOLD[case], **fields) for case in range(100)]
+    return build_run(folder, rows, GOLD, others=[Span("turn", arm, 0, round(sum(ms) * 1e6)), *others])

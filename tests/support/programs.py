@@ -83,7 +83,7 @@ def workers_of(process):
     found = []
     for child in psutil.Process(process.pid).children():
         with suppress(psutil.Error):
-            found += [child] * ("runner.worker" in " ".join(child.cmdline()))
+            found += [child] * ("runner.worker.main" in " ".join(child.cmdline()))
     return found
 
 

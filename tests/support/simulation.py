@@ -1,34 +1,220 @@
-"""Seeded trials of the intervals in reports, through the same code that reads a run."""
+"""Runs in virtual time. Sockets and sleeping are left out; the rules, the log's records and the analysis are the
+product's own, and the judge's timing is that of `serve sim`."""
 
-import numpy as np
+import heapq
+import math
+import random
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from pathlib import Path
 
-from jevtime.report.compare import SAME, compare
-from tests.support.fixtures import attempt, build_run
+import msgspec
 
-CASES, SIGMA = 300, 0.5
+from jevtime.analysis.arms import sort_by_arm
+from jevtime.analysis.gate import AnalysedRun
+from jevtime.analysis.summary import summarise
+from jevtime.api.measure import make_plan
+from jevtime.judges.timing import Timing, parse_latency, parse_wander
+from jevtime.model.question import Answer
+from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
+from jevtime.model.run import RunBuilder
+from jevtime.model.scenario import Sweep
+from jevtime.model.vocabulary import status_reason
+from jevtime.runner.rules import schedule
+from jevtime.runner.rules.decision import FIRST_STEP, advance, decision_rules
+from jevtime.runner.rules.progress import Progress
+from jevtime.runner.rules.turns import PacedTurn, TimedTurn
 
-
-def trial(folder, rng, shift, clusters):
-    """Two lognormal arms, the second slower by `shift`, so that the true ratio of any percentile is `shift`.
-
-    With fewer clusters than cases, each arm has an effect of its own for each cluster.
-    """
-    cluster = np.arange(CASES) % clusters
-
-    def rows(arm, scale):
-        shared = rng.normal(0, SIGMA, clusters)[cluster] if clusters < CASES else 0
-        values = 100 * scale * np.exp(rng.normal(0, SIGMA, CASES) + shared)
-        return [attempt(arm, case, ms) for case, ms in enumerate(values.tolist())]
-
-    first, second = rows("a", 1), rows("b", shift)
-    parts = {"a": first, "b": second, "both": first + second}
-    runs = {name: build_run(folder / name, attempts, clusters=cluster) for name, attempts in parts.items()}
-    [changes] = compare(runs["a"].data, runs["b"].data).arms.values()
-    intervals = runs["both"].summarised().pairs[0].median_ratio_ci, changes["median"].ci, changes["p95"].ci
-    return [*(low <= shift <= high for low, high in intervals), changes["median"].verdict != SAME]
+WRONG = {"allow": "hold", "hold": "deny", "deny": "allow"}
+_BETWEEN_TURNS_S = 0.001
 
 
-def rates(folder, trials, shift, clusters, seed=0):
-    """Coverage of the pair's, the median's and the p95's intervals; and how often the medians are called different."""
-    rng = np.random.default_rng(seed)
-    return np.mean([trial(folder / f"{shift}-{clusters}-{n}", rng, shift, clusters) for n in range(trials)], axis=0)
+def timing(latency="lognormal:30ms:0.1", wander=None, seed=0, **more):
+    wander = parse_wander(wander) if isinstance(wander, str) else wander
+    return Timing(parse_latency(latency), wander=wander, seed=seed, **more)
+
+
+@dataclass
+class Judge:
+    """One arm's behaviour. Arms that share a `Timing` are on one server."""
+
+    server: Timing
+    slower: object = 1.0  # a factor, or a function of the case's number and a random generator
+    status: object = None  # a function of the same, which gives an error's status or None
+    accuracy: float = 1.0
+    tells_cached: bool = False
+    keys: dict = field(default_factory=dict)
+
+
+def errors(share, status=503):
+    return lambda _, rng: status if rng.random() < share else None
+
+
+def plan_for(judges, cases=300, levels=None, slo=None, **load):
+    ports = {}
+    arms = {
+        name: {"url": f"http://127.0.0.1:{ports.setdefault(id(judge.server), 1 + len(ports))}/v1/systemone"}
+        | judge.keys
+        for name, judge in judges.items()
+    }
+    sweep = Sweep(tuple(levels or ()), slo) if levels or slo else None
+    plan = make_plan({"arms": arms}, limit=min(cases, 910), load={"max_in_flight": 1024} | load, sweep=sweep)
+    more = [
+        msgspec.structs.replace(plan.cases[n % 910], id=f"more{n}", state=msgspec.Raw(b'"case %d"' % n))
+        for n in range(910, cases)
+    ]
+    return msgspec.structs.replace(plan, cases=plan.cases + more, folder=Path())
+
+
+class SimulatedRun:
+    def __init__(self, plan, judges, seed=0, now_s=0.0):
+        self.plan, self.judges, self.now_s = plan, judges, now_s
+        self.progress = Progress(plan)
+        self.records = []
+        self._rng = random.Random(f"run {seed}")
+        self._salt = f"salt {seed}"
+        self._origin_s = now_s
+        self._write(Segment(0, "simulated", "", "kernel"))
+        for group in plan.groups(plan.arms):
+            for arm in group:
+                self._warm_up(arm)
+            while (step := schedule.next_step(plan, self.progress, group, self._salt)) is not None:
+                if isinstance(step, schedule.LevelDone):
+                    self._write(Event("level_done", step.arm, step.level))
+                else:
+                    self._take_turn(step)
+        self._write(Event("finished"))
+
+    @cached_property
+    def arms(self):
+        builder = RunBuilder(kept_cases=len(self.plan.cases))
+        builder.add(0, self.records)
+        manifest = Manifest(
+            created="",
+            scenario=self.plan.scenario,
+            arms=self.plan.arms,
+            cases_sha256="",
+            order=self.plan.order,
+            sweep=self.plan.sweep,
+        )
+        return sort_by_arm(builder.build_run(manifest, self.plan.cases))
+
+    @cached_property
+    def summary(self):
+        return summarise(self.arms)
+
+    @property
+    def analysed(self):
+        return AnalysedRun(self.arms, self.summary)
+
+    def _write(self, *records):
+        self.records += records
+        self.progress.add(0, records)
+
+    def _ns(self, moment_s):
+        return round((moment_s - self._origin_s) * 1e9)
+
+    def _call(self, arm, case, marker, start_s):
+        judge, rng = self.judges[arm], self._rng
+        status = judge.status(case, rng) if judge.status and case >= 0 else None
+        attempt = Attempt("compliant", arm=arm, case=case, marker=marker, start_ns=self._ns(start_s))
+        end_s = start_s + 0.001
+        if status is None:
+            text = marker + (bytes(self.plan.cases[case].state).decode() if case >= 0 else "filler " * 12)
+            stretch = judge.slower(case, rng) if callable(judge.slower) else judge.slower
+            service = judge.server.serve(start_s, text, stretch)
+            status = 429 if service.refused else None
+            end_s = end_s if service.refused else service.end_s
+            if judge.tells_cached:
+                attempt.input_tokens, attempt.cached_tokens = len(text), service.cached_characters
+        if status is not None:
+            attempt.outcome, attempt.reason, attempt.status = "error", status_reason(status), status
+        elif end_s - start_s > self.plan.load.timeout:
+            attempt.outcome, attempt.reason, end_s = "failed", "timeout", start_s + self.plan.load.timeout
+        elif case >= 0:
+            [gold] = self.plan.cases[case].labels
+            attempt.answers = (Answer(gold if rng.random() < judge.accuracy else WRONG[gold]),)
+        attempt.interval_ns = self._ns(end_s) - attempt.start_ns
+        return attempt, end_s
+
+    def _warm_up(self, arm):
+        while (marker := schedule.next_warm_up_marker(self.plan, self.progress, arm, arm, self._salt)) is not None:
+            attempt, self.now_s = self._call(arm, -1, marker, self.now_s)
+            attempt.phase = "warmup"
+            self._write(attempt)
+
+    def _take_turn(self, turn):
+        begin_s = self.now_s = self.now_s + _BETWEEN_TURNS_S
+        kind = "repeat" if turn.pass_number else "turn"
+        span = Span(kind, turn.arm, self._ns(begin_s), level=turn.level, load=turn.load)
+        loop = _Loop(self, turn)
+        window_s = loop.paced(begin_s) if isinstance(turn, PacedTurn) else loop.closed(begin_s)
+        span.end_ns = self._ns(self.now_s)
+        span.window_end_ns = window_s and span.start_ns + round(window_s * 1e9)
+        self._write(*loop.attempts, span)
+        if loop.timed_out:  # as the probe after a turn does, wait for the server to catch up
+            self.now_s = self.judges[turn.arm].server.serve(self.now_s).end_s
+
+
+class _Loop:
+    def __init__(self, run, turn):
+        self.run, self.turn = run, turn
+        self.rules = decision_rules(run.plan.scenario, turn.arm)
+        self.attempts, self.timed_out = [], False
+        self._pending, self._order = [], count()  # a heap of when a decision's next step is due, or it ends
+
+    def _send(self, moment_s, decision, step, scheduled_ns):
+        run, turn = self.run, self.turn
+        marker = turn.markings[turn.arm].marker(decision, step.number, 0, step.resends)
+        attempt, end_s = run._call(turn.arm, decision % len(run.plan.cases), marker, moment_s)
+        attempt.decision, attempt.level, attempt.pass_number = decision, turn.level, turn.pass_number
+        attempt.scheduled_ns = scheduled_ns
+        self.attempts.append(attempt)
+        self.timed_out |= attempt.reason == "timeout"
+        step = advance(self.rules, step, attempt)
+        due_s = end_s + (step.wait_s if step else 0)
+        heapq.heappush(self._pending, (due_s, next(self._order), decision, step, scheduled_ns))
+
+    def _finish_one(self, by_s=math.inf):
+        """Whether a decision finished by then."""
+        while self._pending and self._pending[0][0] <= by_s:
+            moment_s, _, decision, step, scheduled_ns = heapq.heappop(self._pending)
+            self.run.now_s = max(self.run.now_s, moment_s)
+            if step is None:
+                return True
+            self._send(moment_s, decision, step, scheduled_ns)
+        return False
+
+    def closed(self, begin_s):
+        turn, slots = self.turn, self.turn.slots(self.run.plan.load)
+        is_timed = isinstance(turn, TimedTurn)
+        for started, decision in enumerate(turn.decisions()):
+            if started >= slots:
+                self._finish_one()
+            if is_timed and turn.is_over((self.run.now_s - begin_s) * 1e9, started / slots):
+                break
+            self._send(self.run.now_s, decision, FIRST_STEP, None)
+        while self._finish_one():
+            pass
+        is_last = is_timed and (self.run.now_s - begin_s) * 1e9 >= turn.longest_ns
+        return turn.longest_ns / 1e9 if is_last else None
+
+    def paced(self, begin_s):
+        due, end_ns = self.turn.schedule(self.run.plan.load)
+        for decision, offset_ns in due:
+            due_s = begin_s + offset_ns / 1e9
+            while self._finish_one(by_s=due_s):
+                pass
+            self.run.now_s = due_s
+            if self.turn.ends_before(decision, len(self._pending)):
+                end_ns = offset_ns
+                break
+            self._send(due_s, decision, FIRST_STEP, self.run._ns(due_s))
+        while self._finish_one():
+            pass
+        return end_ns / 1e9
+
+
+def simulate(judges, seed=0, now_s=0.0, **options):
+    return SimulatedRun(plan_for(judges, **options), judges, seed, now_s)

@@ -5,10 +5,10 @@ from importlib import import_module
 
 from msgspec import Struct
 
+from jevtime.analysis.arms import RunArms
+from jevtime.analysis.summary import Summary
 from jevtime.model.errors import InputError, hint
 from jevtime.model.records import Attempt
-from jevtime.model.table import RunData
-from jevtime.report.summary import Summary
 
 FORMATS = {
     "table": "terminal",
@@ -23,7 +23,7 @@ FORMATS = {
 
 class View(Struct, frozen=True):
     summary: Summary
-    run: RunData
+    arms: RunArms
     attempts: Callable[[], Iterator[Attempt]]
     quality: bool = False
     detail: bool = False

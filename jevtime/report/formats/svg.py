@@ -12,13 +12,13 @@ from jevtime.report.words import printable
 
 
 def render(view: View) -> Iterator[str]:
-    found = {chart.name: chart for chart in charts(view.run, view.summary, view.aggregate_only)}
-    if view.chart is not None and view.chart not in found:
-        raise InputError(f"--chart: this run has no chart {view.chart!r}; {hint(view.chart, found)}")
+    drawn = {chart.name: chart for chart in charts(view.arms, view.summary, view.aggregate_only)}
+    if view.chart is not None and view.chart not in drawn:
+        raise InputError(f"--chart: this run has no chart {view.chart!r}; {hint(view.chart, drawn)}")
     note = " (simulated)" if any(arm.simulated for arm in view.summary.arms.values()) else ""
     specs = [
         {**chart.spec, "title": printable(chart.title) + note, "width": 520}
-        for name, chart in found.items()
+        for name, chart in drawn.items()
         if view.chart in (None, name)
     ]
     empty = {"data": {"values": [{}]}, "mark": {"type": "text", "text": "Nothing was measured."}}

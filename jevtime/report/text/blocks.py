@@ -1,4 +1,7 @@
+"""The pieces that a report is made of."""
+
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
@@ -9,7 +12,7 @@ class Heading(Struct, frozen=True, tag=True):
 
 class Paragraph(Struct, frozen=True, tag=True):
     text: str
-    tone: str = "plain"  # or strong, quiet, warning
+    tone: Literal["plain", "strong", "quiet", "warning"] = "plain"
 
 
 class Grid(Struct, frozen=True, tag=True):

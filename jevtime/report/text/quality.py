@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from jevtime.analysis.pairs import Pair
+from jevtime.analysis.quality import Quality
+from jevtime.analysis.summary import GroupFigures, Summary
 from jevtime.report import words
-from jevtime.report.pairs import Pair
-from jevtime.report.quality import Quality
-from jevtime.report.summary import GroupFigures, Summary
 from jevtime.report.text.blocks import Block, section
 from jevtime.report.words import between, number, share
 
@@ -16,38 +16,38 @@ _RANKED = {"confidence": "right vs wrong", "label": "p(yes) vs label"}
 
 _TABLES: dict[str, tuple[Callable[[Quality], Any], Columns]] = {
     "accuracy over assigned cases": (
-        lambda found: found.n and found,
+        lambda quality: quality.n and quality,
         {
-            "correct": lambda found: f"{found.correct:,}/{found.n:,}",
-            "accuracy": lambda found: share(found.accuracy),
-            "Wilson 95%": lambda found: between(found.accuracy_ci, share),
-            "valid only": lambda found: share(found.valid_only_accuracy),
-            "balanced": lambda found: share(found.balanced_accuracy),
-            "constant": lambda found: share(found.baseline_accuracy),
+            "correct": lambda quality: f"{quality.correct:,}/{quality.n:,}",
+            "accuracy": lambda quality: share(quality.accuracy),
+            "95% interval": lambda quality: between(quality.accuracy_ci, share),
+            "valid only": lambda quality: share(quality.valid_only_accuracy),
+            "balanced": lambda quality: share(quality.balanced_accuracy),
+            "constant": lambda quality: share(quality.baseline_accuracy),
         },
     ),
     "against gold, and rates": (
-        lambda found: found,
+        lambda quality: quality,
         {
-            "precision": lambda found: number(found.precision),
-            "recall": lambda found: number(found.recall),
-            "F1": lambda found: number(found.f1),
-            "kappa": lambda found: number(found.kappa),
-            "pass rate": lambda found: share(found.pass_rate),
-            "A wins": lambda found: share(found.win_rate),
-            "consistent": lambda found: share(found.consistency),
+            "precision": lambda quality: number(quality.precision),
+            "recall": lambda quality: number(quality.recall),
+            "F1": lambda quality: number(quality.f1),
+            "kappa": lambda quality: number(quality.kappa),
+            "pass rate": lambda quality: share(quality.pass_rate),
+            "A wins": lambda quality: share(quality.win_rate),
+            "consistent": lambda quality: share(quality.consistency),
         },
     ),
     "scores": (
-        lambda found: found,
+        lambda quality: quality,
         {
-            "mean normalised": lambda found: number(found.mean_normalised_score),
-            "mean absolute error": lambda found: number(found.mean_absolute_error),
-            "within one": lambda found: share(found.within_one),
+            "mean normalised": lambda quality: number(quality.mean_normalised_score),
+            "mean absolute error": lambda quality: number(quality.mean_absolute_error),
+            "within one": lambda quality: share(quality.within_one),
         },
     ),
     "both orders": (
-        lambda found: found.orders,
+        lambda quality: quality.orders,
         {
             "flips": lambda orders: f"{orders.flips:,}/{orders.n:,}",
             "same verdict": lambda orders: share(orders.same_verdict),
@@ -57,15 +57,15 @@ _TABLES: dict[str, tuple[Callable[[Quality], Any], Columns]] = {
         },
     ),
     "calibration": (
-        lambda found: found.reliability and found,
+        lambda quality: quality.reliability and quality,
         {
-            "Brier": lambda found: number(found.brier),
-            "top-label Brier": lambda found: number(found.brier_top_label),
-            "ECE": lambda found: number(found.ece),
+            "Brier": lambda quality: number(quality.brier),
+            "top-label Brier": lambda quality: number(quality.brier_top_label),
+            "ECE": lambda quality: number(quality.ece),
         },
     ),
     "temperature, checked on held-out clusters": (
-        lambda found: found.temperature,
+        lambda quality: quality.temperature,
         {
             "temperature": lambda fit: f"{fit.value:.2f}",
             "log loss": lambda fit: " → ".join(map(number, fit.log_loss)),
@@ -73,14 +73,14 @@ _TABLES: dict[str, tuple[Callable[[Quality], Any], Columns]] = {
         },
     ),
     "accuracy by confidence": (
-        lambda found: found.bands,
+        lambda quality: quality.bands,
         {
             title: lambda bands, at=at: f"{share(bands[at].accuracy)} of {bands[at].n:,}" if bands[at].n else ""  # type: ignore[misc]
             for at, title in enumerate(("below 0.5", "to 0.8", "to 0.95", "from 0.95"))
         },
     ),
     "spread of probabilities": (
-        lambda found: found.spread,
+        lambda quality: quality.spread,
         {
             "n": lambda spread: f"{spread.n:,}",
             "distinct": lambda spread: f"{spread.distinct:,}",
@@ -100,15 +100,16 @@ def quality(summary: Summary) -> Iterator[Block]:
 
 def _questions(prefix: str, arms: Mapping[str, GroupFigures], pairs: list[Pair]) -> Iterator[Block]:
     for question in next(iter(arms.values())).quality:
-        found, title = {name: arm.quality[question] for name, arm in arms.items()}, f"{prefix}{question}"
+        qualities = {name: arm.quality[question] for name, arm in arms.items()}
+        title = f"{prefix}{question}"
         for topic, (part_of, columns) in _TABLES.items():
-            parts = {name: part for name, each in found.items() if (part := part_of(each))}
+            parts = {name: part for name, each in qualities.items() if (part := part_of(each))}
             rows = ([name, *(cell(part) for cell in columns.values())] for name, part in parts.items())
             yield from section(f"{title}: {topic}", ("arm", *columns), rows)
-        yield from _rankings(title, found)
-        options = next(iter(found.values())).options
+        yield from _rankings(title, qualities)
+        options = next(iter(qualities.values())).options
         if len(options) <= _MOST_OPTIONS_SHOWN:
-            tables = {name: each.confusion for name, each in found.items() if each.n}
+            tables = {name: each.confusion for name, each in qualities.items() if each.n}
             yield from _crossed(f"{title}: gold against answer", ("arm", "gold"), options, tables)
             tables = {f"{pair.a} / {pair.b}": pair.agreement[question].table for pair in pairs[:6]}
             yield from _crossed(f"{title}: first arm's answer against second's", ("arms", "first"), options, tables)
@@ -128,19 +129,28 @@ def _crossed(
     yield from section(title, (*headers, *labels), rows, 1)
 
 
-def _rankings(title: str, found: dict[str, Quality]) -> Iterator[Block]:
+def _rankings(title: str, qualities: dict[str, Quality]) -> Iterator[Block]:
     ranked = [
-        (name, _RANKED[kind], r)
-        for name, each in found.items()
-        for kind, r in each.rankings.items()
-        if r.auroc is not None
+        (name, _RANKED[kind], ranking)
+        for name, each in qualities.items()
+        for kind, ranking in each.rankings.items()
+        if ranking.auroc is not None
     ]
     rows = (
-        [name, kind, number(r.auroc), between(r.ci), number(r.within_cluster), between(r.within_cluster_ci)]
-        for name, kind, r in ranked
+        [
+            name,
+            kind,
+            number(ranking.auroc),
+            between(ranking.ci),
+            number(ranking.within_cluster),
+            between(ranking.within_cluster_ci),
+        ]
+        for name, kind, ranking in ranked
     )
     yield from section(f"{title}: AUROC", ("arm", "of", "pooled", "95%", "in cluster", "95%"), rows, 1)
-    rows = ([name, kind, between(r.leave_one_out), between(r.jackknife_ci)] for name, kind, r in ranked)
+    rows = (
+        [name, kind, between(ranking.leave_one_out), between(ranking.jackknife_ci)] for name, kind, ranking in ranked
+    )
     yield from section(f"{title}: AUROC with few clusters", ("arm", "of", "leave one out", "jackknife 95%"), rows, 1)
 
 
@@ -148,18 +158,22 @@ def _agreement(title: str, question: str, pairs: list[Pair]) -> Iterator[Block]:
     between_arms = {f"{pair.a} / {pair.b}": pair.agreement[question] for pair in pairs}
     rows = (
         [
-            *(names, share(found.agreement), number(found.kappa)),
-            "" if found.mcnemar_p is None else f"{found.only_a_right:,} / {found.only_b_right:,}",
-            "<0.001" if found.mcnemar_p is not None and found.mcnemar_p < 0.001 else number(found.mcnemar_p),
+            names,
+            share(agreement.agreement),
+            number(agreement.kappa),
+            "" if agreement.mcnemar_p is None else f"{agreement.only_a_right:,} / {agreement.only_b_right:,}",
+            "<0.001"
+            if agreement.mcnemar_p is not None and agreement.mcnemar_p < 0.001
+            else number(agreement.mcnemar_p),
         ]
-        for names, found in between_arms.items()
+        for names, agreement in between_arms.items()
     )
     headers = ("arms", "agree", "kappa", "alone right", "McNemar p")
     yield from section(f"{title}: agreement, which does not show correctness", headers, rows)
     rows = (
         [names, _RANKED[kind], f"{difference.value:+.3f}", words.between(difference.ci)]
-        for names, found in between_arms.items()
-        for kind, difference in found.auroc_difference.items()
+        for names, agreement in between_arms.items()
+        for kind, difference in agreement.auroc_difference.items()
     )
     yield from section(
         f"{title}: AUROC, first less second, where both give a confidence", ("arms", "of", "difference", "95%"), rows, 1

@@ -3,115 +3,164 @@
 import math
 from collections.abc import Iterator
 
+from msgspec.structs import astuple
+
+from jevtime.analysis.figures import Latency
+from jevtime.analysis.summary import ArmSummary, Summary
+from jevtime.analysis.warnings import ADVICE, Code
+from jevtime.model.vocabulary import POPULATIONS, Population
 from jevtime.report import words
-from jevtime.report.figures import Latency
-from jevtime.report.summary import Summary
 from jevtime.report.text.answer import accuracy
 from jevtime.report.text.blocks import Block, Paragraph, section
-from jevtime.report.warnings import ADVICE
 
 _SCOPES = ("summed", "loop", "session", "startup", "warmup", "cooldown", "shutdown")
-_LATENCY = ("n", "median", "p95", "p99")
+# These populations are shown only where they differ from the one beside them.
+_USUALLY_ALIKE: dict[Population, Population] = {
+    "compliant": "compliant",
+    "all": "compliant",
+    "to_verdict": "compliant",
+    "first_answer": "first_token",
+}
+
+
+def _percentile(value: float | None, latency: Latency) -> str:
+    return "never" if value is None and latency.n else words.ms(value)
 
 
 def _cells(latency: Latency) -> list[str]:
-    figures = (latency.median, latency.p95, latency.p99)
-    return [f"{latency.n:,}", *("never" if value is None and latency.n else words.ms(value) for value in figures)]
+    return [f"{latency.n:,}", _percentile(latency.median, latency), _percentile(latency.p95, latency)]
 
 
 def timing(summary: Summary, detail: bool) -> Iterator[Block]:
     arms = summary.arms.items()
-    rows = ([name, *(words.seconds(arm.scopes_s[scope] or None) for scope in _SCOPES)] for name, arm in arms)
+    rows = ([name, *(words.seconds(getattr(arm.scopes_s, scope) or None) for scope in _SCOPES)] for name, arm in arms)
     yield from section("Time, in seconds", ("arm", *_SCOPES), rows)
-    yield from section(
-        "Latency by population, in ms", ("arm", "population", *_LATENCY), _populations(summary, detail), 1
-    )
+    rows = (row for name, arm in arms for row in _populations(name, arm, detail))
+    yield from section("Latency by population, in ms", ("arm", "population", "n", "median", "p95", "p99"), rows, 1)
     for name, arm in arms:
-        said = [f"{name}: no verdict for {words.counts(arm.reasons)}, of {arm.assigned:,} assigned."] * bool(
-            arm.reasons
-        )
-        if retried := {why: times - arm.reasons.get(why, 0) for why, times in arm.attempt_reasons.items()}:
-            retried.pop("interrupted", None)
-            said += [f"{name}: retried or escalated after {words.counts(retried)}."] * any(retried.values())
-        if failed := arm.attempts["failed"]:
-            said.append(f"{name}: {failed:,} failed attempts took {words.seconds(arm.failed_s)} s.")
-        if (rates := arm.throughput).requested_rate and not arm.levels:
-            late = f"sends were {words.ms(arm.client.late_p99_ms)} ms late at p99"
-            said.append(
-                f"{name}: requested {rates.requested_rate:g}/s, achieved {words.rate(rates.achieved_rate)}/s; {late}."
-            )
-        if said:
-            yield Paragraph("\n".join(said))
+        if sentences := list(_troubles(name, arm)):
+            yield Paragraph("\n".join(sentences))
     if detail and len(summary.pairs) > 1:
-        ratios = (
-            [f"{p.a} / {p.b}", words.number(p.median_ratio), words.between(p.median_ratio_ci)] for p in summary.pairs
-        )
-        yield from section("Ratios of medians", ("arms", "ratio", "95% interval"), ratios)
-    yield from _cascades(summary)
-    yield from _requests(summary, detail)
+        yield from _ratios(summary)
+    for name, arm in arms:
+        yield from _cascade(name, arm)
+    direct = {name: arm for name, arm in arms if arm.cascade is None and not arm.levels}
+    yield from _within_requests(direct)
+    yield from _caches(summary)
+    if detail:
+        yield from _request_detail(direct)
+        yield from _client(summary)
     yield from _groups(summary)
 
 
-def _alike(one: Latency, other: Latency) -> bool:
+def _are_alike(one: Latency, other: Latency) -> bool:
     pairs = zip((one.median, one.p95, one.p99), (other.median, other.p95, other.p99), strict=True)
     return one.n == other.n and all(math.isclose(a or math.inf, b or math.inf, rel_tol=0.01) for a, b in pairs)
 
 
-def _populations(summary: Summary, detail: bool) -> Iterator[list[str]]:
-    for name, arm in summary.arms.items():
-        headline = arm.latency_ms["compliant"]
-        others: dict[str, Latency] = {}
-        for key, found in arm.latency_ms.items():
-            usual = arm.latency_ms["first_token"] if key == "first_answer" else headline
-            if found.n and (key not in ("compliant", "all", "to_verdict", "first_answer") or not _alike(found, usual)):
-                others[key] = found
-        if not arm.levels and (others or (detail and headline.n)):
-            for population, found in {"compliant": headline, **others}.items():
-                yield [name if population == "compliant" else "", population.replace("_", " "), *_cells(found)]
+def _populations(name: str, arm: ArmSummary, detail: bool) -> Iterator[list[str]]:
+    shown: list[Population] = []
+    for population in POPULATIONS:
+        latency = arm.latency_ms.of(population)
+        usual = _USUALLY_ALIKE.get(population)
+        if latency.n and not (usual and _are_alike(latency, arm.latency_ms.of(usual))):
+            shown.append(population)
+    if arm.levels or not (shown or (detail and arm.latency_ms.compliant.n)):
+        return
+    shown.insert(0, "compliant")
+    for population in shown:
+        latency = arm.latency_ms.of(population)
+        first_cell = name if population == "compliant" else ""
+        yield [first_cell, population.replace("_", " "), *_cells(latency), _percentile(latency.p99, latency)]
 
 
-def _cascades(summary: Summary) -> Iterator[Block]:
-    for name, arm in summary.arms.items():
-        if (cascade := arm.cascade) is None:
-            continue
-        parts = {
-            "measured": arm.latency_ms["compliant"],
-            "accepted": cascade.accepted_ms,
-            "escalated": cascade.escalated_ms,
-        }
-        rows = [[part, *_cells(found)[:3], words.ms(found.mean), "", ""] for part, found in parts.items()]
-        rows[0][-2:] = words.share(cascade.escalated_share), accuracy(arm)
-        if (point := cascade.predicted) and point.n:
-            times = map(words.ms, (point.median_ms, point.p95_ms, point.mean_ms))
-            rows.insert(
-                1, ["predicted", f"{point.n:,}", *times, *map(words.share, (point.escalated / point.n, point.accuracy))]
-            )
-        title = f"{name}: {cascade.first}, then {cascade.fallback} below {cascade.threshold:g}, in ms"
-        yield from section(title, ("decisions", "n", "median", "p95", "mean", "escalated", "accuracy"), rows)
+def _troubles(name: str, arm: ArmSummary) -> Iterator[str]:
+    if arm.reasons:
+        yield f"{name}: no verdict for {words.counts(arm.reasons)}, of {arm.assigned:,} assigned."
+    retried = {
+        why: count - arm.reasons.get(why, 0) for why, count in arm.attempt_reasons.items() if why != "interrupted"
+    }
+    if any(retried.values()):
+        yield f"{name}: retried or escalated after {words.counts(retried)}."
+    if failed := arm.attempts["failed"]:
+        yield f"{name}: {failed:,} failed attempts took {words.seconds(arm.failed_s)} s."
+    rates = arm.throughput
+    if rates.requested_rate and not arm.levels:
+        late = f"sends were {words.ms(arm.client.late_p99_ms)} ms late at p99"
+        yield f"{name}: requested {rates.requested_rate:g}/s, achieved {words.rate(rates.achieved_rate)}/s; {late}."
 
 
-def _requests(summary: Summary, detail: bool) -> Iterator[Block]:
-    arms = {name: arm for name, arm in summary.arms.items() if arm.dialect != "cascade" and not arm.levels}
+def _ratios(summary: Summary) -> Iterator[Block]:
     rows = (
         [
-            *(name, *map(words.ms, (arm.first_call_ms, arm.split_ms.network, arm.split_ms.server, arm.split_ms.rest))),
+            f"{pair.a} / {pair.b}",
+            words.times(pair.median_ratio),
+            words.between(pair.median_ratio_ci, words.times),
+            pair.speed,
+        ]
+        for pair in summary.pairs
+        if pair.median_ratio
+    )
+    yield from section("Ratios of medians", ("arms", "ratio", "95% interval", ""), rows, 3)
+
+
+def _cascade(name: str, arm: ArmSummary) -> Iterator[Block]:
+    if (cascade := arm.cascade) is None:
+        return
+
+    def row(label: str, latency: Latency, escalated: str = "", right: str = "") -> list[str]:
+        return [label, *_cells(latency), words.ms(latency.mean), escalated, right]
+
+    rows = [row("measured", arm.latency_ms.compliant, words.share(cascade.escalated_share), accuracy(arm))]
+    if (point := cascade.predicted) and point.n:
+        predicted = Latency(n=point.n, median=point.median_ms, p95=point.p95_ms, p99=None, mean=point.mean_ms)
+        rows.append(row("predicted", predicted, words.share(point.escalated / point.n), words.share(point.accuracy)))
+    rows += [row("accepted", cascade.accepted_ms), row("escalated", cascade.escalated_ms)]
+    title = f"{name}: {cascade.first}, then {cascade.fallback} below {cascade.threshold:g}, in ms"
+    yield from section(title, ("decisions", "n", "median", "p95", "mean", "escalated", "accuracy"), rows)
+
+
+def _within_requests(arms: dict[str, ArmSummary]) -> Iterator[Block]:
+    rows = (
+        [
+            name,
+            words.ms(arm.first_call_ms),
+            words.ms(arm.split_ms.network),
+            words.ms(arm.split_ms.server),
+            words.ms(arm.split_ms.rest),
             words.share(arm.connected_share or None),
         ]
         for name, arm in arms.items()
     )
     headers = ("arm", "first call", "network", "server", "rest", "had to connect")
     yield from section("First call, and medians within a request, in ms", headers, rows)
-    if not detail:
-        return
+
+
+def _caches(summary: Summary) -> Iterator[Block]:
+    rows = (
+        [name, words.share(arm.marked_share), words.share(arm.cached_share)]
+        for name, arm in summary.arms.items()
+        if arm.marked_share or arm.cached_share
+    )
+    yield from section("Caches", ("arm", "requests marked", "input tokens cached"), rows)
+
+
+def _request_detail(arms: dict[str, ArmSummary]) -> Iterator[Block]:
     rows = ([name, arm.split_ms.network_source or "", arm.split_ms.server_source or ""] for name, arm in arms.items())
     yield from section("Where those figures come from", ("arm", "network", "server"), rows, 1, 2)
-    rows = ([name, *(words.ms(value or None) for value in arm.phases_ms.values())] for name, arm in arms.items())
+    rows = ([name, *(words.ms(value or None) for value in astuple(arm.phases_ms))] for name, arm in arms.items())
     title = "Mean phases, in ms (DNS, connect and TLS include the client's own time)"
     yield from section(title, ("arm", "DNS", "connect", "TLS", "wait", "download"), rows)
+
+
+def _client(summary: Summary) -> Iterator[Block]:
     rows = (
         [
-            *(name, words.share(arm.client.cpu_share), words.ms(arm.client.max_lag_ms)),
-            *(f"{arm.client.upper_bounds:,}" if arm.client.cpu_share else "", words.ms(arm.client.max_slack_ms)),
+            name,
+            words.share(arm.client.cpu_share),
+            words.ms(arm.client.max_lag_ms),
+            f"{arm.client.upper_bounds:,}" if arm.client.cpu_share else "",
+            words.ms(arm.client.max_slack_ms),
         ]
         for name, arm in summary.arms.items()
     )
@@ -121,14 +170,14 @@ def _requests(summary: Summary, detail: bool) -> Iterator[Block]:
 def _groups(summary: Summary) -> Iterator[Block]:
     rows = (
         [
-            *(
-                value[:60],
-                name,
-                f"{arm.assigned:,}",
-                words.share(arm.coverage),
-                *_cells(arm.latency_ms["compliant"])[1:3],
-            ),
-            *(words.rate(arm.throughput.compliant_per_s), accuracy(arm)),
+            value[:60],
+            name,
+            f"{arm.assigned:,}",
+            words.share(arm.coverage),
+            words.ms(arm.latency_ms.compliant.median),
+            words.ms(arm.latency_ms.compliant.p95),
+            words.rate(arm.throughput.compliant_per_s),
+            accuracy(arm),
         ]
         for value, group in summary.groups.items()
         for name, arm in group.arms.items()
@@ -164,7 +213,7 @@ def environment(summary: Summary) -> Iterator[Block]:
 
 def warnings(summary: Summary) -> Iterator[Block]:
     """The same warning about several arms gives its advice once."""
-    by_code: dict[str, list[str]] = {}
+    by_code: dict[Code, list[str]] = {}
     for notice in summary.warnings:
         by_code.setdefault(notice.code, []).append(notice.message.removesuffix(ADVICE[notice.code]))
     for code, seen in by_code.items():

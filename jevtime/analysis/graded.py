@@ -1,0 +1,147 @@
+"""Each arm's first decision on each case, as arrays. Quality, agreement and cascades all start here."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from jevtime.model.pairwise import verdicts
+from jevtime.model.populations import Scored
+from jevtime.model.question import Answer
+from jevtime.model.run import RunData
+from jevtime.model.table import Array, Attempts, known
+from jevtime.stats.basics import mean
+
+
+class GradedAnswers(Struct, frozen=True):
+    """One question over some cases. A label is the number of its option, or -1; a missing number is NaN."""
+
+    cases: Array
+    clusters: Array
+    gold: Array
+    gold_score: Array  # between two levels where it is a mean of raters
+    said: Array
+    probabilities: Array
+    certainty: Array
+    score: Array
+
+    @property
+    def right(self) -> Array:
+        return np.asarray((self.said == self.gold) & (self.gold >= 0))
+
+    @property
+    def has_probabilities(self) -> Array:
+        return np.asarray(~np.isnan(self.probabilities).all(axis=1))
+
+    def where(self, chosen: Array) -> "GradedAnswers":
+        return GradedAnswers(**{name: getattr(self, name)[chosen] for name in self.__struct_fields__})
+
+    def labelled(self) -> "GradedAnswers":
+        return self.where(self.gold >= 0)
+
+    def valid(self) -> "GradedAnswers":
+        return self.where(self.said >= 0)
+
+
+class CaseIndex:
+    """What the arms share about the cases."""
+
+    def __init__(self, run: RunData) -> None:
+        self.run = run
+        self.questions = run.manifest.scenario.questions
+        self.clusters = run.clusters
+        self._option_numbers = [
+            {option: number for number, option in enumerate(question.options)} for question in self.questions.values()
+        ]
+        self._gold = [
+            np.array([numbers.get(case.labels[question] or "", -1) for case in run.cases], np.int64)
+            for question, numbers in enumerate(self._option_numbers)
+        ]
+        self._gold_scores = [gold.astype(float) for gold in self._gold]
+        for number, case in enumerate(run.cases):
+            for question, score in enumerate(case.scores):
+                if score is not None:
+                    self._gold_scores[question][number] = score
+
+    def first_graded(self) -> int | None:
+        """The first question that has a gold label."""
+        return next((number for number, gold in enumerate(self._gold) if (gold >= 0).any()), None)
+
+    def grade(self, question: int, cases: Array, answers: Sequence[tuple[Answer, ...]]) -> GradedAnswers:
+        numbers = self._option_numbers[question]
+        no_answer = Answer("")
+        given = [each[question] if each else no_answer for each in answers]
+        probabilities = np.full((len(given), len(numbers)), np.nan)
+        padding = (0.0,) * len(numbers)  # an imported run may have gained options since
+        shares = {row: answer.probabilities + padding for row, answer in enumerate(given) if answer.probabilities}
+        if shares:
+            probabilities[list(shares)] = [row[: len(numbers)] for row in shares.values()]
+        return GradedAnswers(
+            cases=cases,
+            clusters=self.clusters[cases],
+            gold=self._gold[question][cases],
+            gold_score=self._gold_scores[question][cases],
+            said=np.array([numbers.get(answer.label, -1) for answer in given], np.int64),
+            probabilities=probabilities,
+            certainty=np.array([answer.certainty for answer in given], float),
+            score=np.array([answer.score for answer in given], float),
+        )
+
+    def answers(self, rows: Attempts) -> list[tuple[Answer, ...]]:
+        kept = (self.run.kept[row] for row in rows.row_numbers.tolist())
+        return [verdicts(self.questions.values(), item.answers, item.original) for item in kept]
+
+
+class FirstDecisions:
+    def __init__(self, index: CaseIndex, scored: Scored) -> None:
+        self._index = index
+        self._scored = scored
+        rows = scored.decided.where(scored.decided.decision < len(index.run.cases))
+        if index.run.manifest.imported:  # a log of timings alone says nothing about quality
+            answered = np.array([bool(index.run.kept[row].answers) for row in rows.row_numbers.tolist()], bool)
+            rows = rows.where(answered | ~rows.outcome.among("compliant"))
+        order = np.argsort(rows.decision_key)
+        is_first = np.zeros(len(rows), bool)
+        is_first[order[np.unique(rows.case[order], return_index=True)[1]]] = True
+        self.rows = rows.where(is_first)
+        self.cases = self.rows.case
+
+    @cached_property
+    def graded(self) -> list[GradedAnswers]:
+        """One for each question."""
+        answers = self._index.answers(self.rows)
+        return [self._index.grade(number, self.cases, answers) for number in range(len(self._index.questions))]
+
+    def orders(self, question: int) -> tuple[GradedAnswers, GradedAnswers]:
+        """The answers to the original and the swapped pair, both in the original's terms."""
+        kept = [self._index.run.kept[row] for row in self.rows.row_numbers.tolist()]
+        original = self._index.grade(question, self.cases, [item.original for item in kept])
+        swapped = self._index.grade(question, self.cases, [item.answers for item in kept])
+        return original, swapped
+
+    def repeats(self, question: int) -> GradedAnswers:
+        rows = self._scored.rows
+        later = rows.where((rows.pass_number > 0) & rows.last)
+        return self._index.grade(question, later.case, self._index.answers(later))
+
+    def time_ns(self) -> Array:
+        """NaN where a cache answered."""
+        return np.where(self._scored.from_cache(self.rows), np.nan, self.rows.decision_ns)
+
+    def cost(self) -> Array:
+        """Of all the decision's attempts. One that may have been billed counts as the mean of the others."""
+        keys = self.rows.decision_key
+        attempts = self._scored.first_pass
+        attempts = attempts.where(np.isin(attempts.decision_key, keys))
+        is_unpriced = np.isin(attempts.row_numbers, self._scored.unpriced().row_numbers)
+        usual_cost = mean(known(attempts.cost))
+        costs = np.where(is_unpriced, np.nan if usual_cost is None else usual_cost, np.nan_to_num(attempts.cost))
+        order = np.argsort(keys)
+        return np.bincount(order[np.searchsorted(keys[order], attempts.decision_key)], costs, len(keys))
+
+
+def common(first: Array, second: Array) -> tuple[Array, Array]:
+    """Where the cases that both have stand in each."""
+    _, in_first, in_second = np.intersect1d(first, second, assume_unique=True, return_indices=True)
+    return in_first, in_second

@@ -1,0 +1,152 @@
+"""The one summary of a run. Every format shows these figures, and computes none of its own."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from jevtime.analysis import breakdown
+from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.figures import Figures, figures
+from jevtime.analysis.groups import groups
+from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
+from jevtime.analysis.pairs import Pair, by_speed, most_accurate, pairs
+from jevtime.analysis.quality import DEFAULT_BINS, Quality, quality
+from jevtime.analysis.tradeoffs import Choice, LiveCascade, frontier, live_cascade
+from jevtime.analysis.warnings import ArmFacts, Notice, RunFacts, warnings
+from jevtime.model.arms import ServerArm
+from jevtime.model.records import SIMULATED
+from jevtime.model.vocabulary import ArmOrder, StampSource
+
+_MOST_MODELS = 20
+
+
+class GroupFigures(Figures, frozen=True):
+    quality: dict[str, Quality]
+
+
+class Group(Struct, frozen=True):
+    arms: dict[str, GroupFigures]
+    pairs: list[Pair]
+
+
+class ArmSummary(GroupFigures, frozen=True, kw_only=True):
+    dialect: str
+    model: str | None
+    served_models: list[str]
+    simulated: bool
+    scopes_s: breakdown.Scopes
+    first_call_ms: float | None
+    connected_share: float | None
+    phases_ms: breakdown.Phases
+    split_ms: breakdown.Split
+    tokens: breakdown.Tokens
+    marked_share: float | None
+    cached_share: float | None
+    levels: list[LevelFigures]
+    knee: int | None  # its level
+    knee_place: KneePlace | None
+    slo: Slo | None
+    cascade: LiveCascade | None
+
+
+class About(Struct, frozen=True):
+    created: str
+    cases: int
+    cases_sha256: str
+    order: ArmOrder | None
+    imported: bool
+    percentiles: str
+    stamp_source: StampSource | None
+    proxies: dict[str, str]
+    machine: dict[str, Any]
+    versions: dict[str, str]
+
+
+class Summary(Struct, frozen=True):
+    run: About
+    partial: bool
+    arms: dict[str, ArmSummary]
+    pairs: list[Pair]
+    by_speed: list[str]  # the arms with a median, fastest first
+    most_accurate: str | None  # as it scored here, whether or not that is a real difference
+    frontier: list[Choice]
+    by: str | None
+    groups: dict[str, Group]
+    warnings: list[Notice]
+
+
+def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:
+    arms = {name: _arm_summary(arm, whole, bins) for name, arm in whole.arms.items()}
+    facts = [
+        ArmFacts(
+            data=whole.arms[name], figures=arm, levels=arm.levels, quality=arm.quality, may_quote=not aggregate_only
+        )
+        for name, arm in arms.items()
+    ]
+    compared = pairs(whole)
+    parts = groups(whole, by, aggregate_only) if by else []
+    return Summary(
+        run=_about(whole),
+        partial=not whole.run.finished,
+        arms=arms,
+        pairs=compared,
+        by_speed=by_speed(compared),
+        most_accurate=most_accurate(compared),
+        frontier=frontier(whole),
+        by=by,
+        groups={value: _group(part, bins) for value, part in parts},
+        warnings=warnings(RunFacts(data=whole, may_quote=not aggregate_only), facts),
+    )
+
+
+def _about(whole: RunArms) -> About:
+    manifest = whole.run.manifest
+    return About(
+        created=manifest.created,
+        cases=len(whole.run.cases),
+        cases_sha256=manifest.cases_sha256,
+        order=manifest.order,
+        imported=manifest.imported,
+        percentiles="linear interpolation",
+        stamp_source=manifest.stamp_source,
+        proxies={arm: proxy for segment in whole.run.segments for arm, proxy in segment.proxies.items()},
+        machine=manifest.machine,
+        versions=manifest.versions,
+    )
+
+
+def _group(part: RunArms, bins: int) -> Group:
+    return Group(arms={name: _group_figures(arm, part, bins) for name, arm in part.arms.items()}, pairs=pairs(part))
+
+
+def _group_figures(arm: ArmData, part: RunArms, bins: int) -> GroupFigures:
+    qualities = {name: quality(arm, number, part.resamples, bins) for number, name in enumerate(part.index.questions)}
+    return GroupFigures(**asdict(figures(arm)), quality=qualities)
+
+
+def _arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
+    served = list(arm.rows.model.counts())
+    sweep = whole.run.manifest.sweep
+    swept = levels(arm)
+    bend = knee(swept)
+    return ArmSummary(
+        **asdict(_group_figures(arm, whole, bins)),
+        dialect=arm.settings.dialect,
+        model=arm.settings.model if isinstance(arm.settings, ServerArm) else None,
+        served_models=served[:_MOST_MODELS],
+        simulated=any(model.startswith(SIMULATED) for model in served),
+        scopes_s=breakdown.scopes(arm),
+        first_call_ms=breakdown.first_call_ms(arm),
+        connected_share=breakdown.connected_share(arm),
+        phases_ms=breakdown.phases(arm),
+        split_ms=breakdown.split(arm),
+        tokens=breakdown.tokens(arm),
+        marked_share=breakdown.marked_share(arm),
+        cached_share=breakdown.cached_share(arm),
+        levels=swept,
+        knee=bend.level,
+        knee_place=bend.place,
+        slo=slo(sweep.slo if sweep else None, swept),
+        cascade=live_cascade(arm, whole),
+    )

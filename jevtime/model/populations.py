@@ -1,0 +1,109 @@
+"""Which intervals count: the one place that sorts an arm's attempts into the populations that reports speak of.
+
+- Warm-up and probes are in none.
+- A later pass, and a decision that a cache answered in any of its steps, are in `repeat` and nowhere else.
+- A step that led on to another is folded into that one's latency.
+- `to_verdict` has every finished decision, and one with no verdict is infinitely late.
+"""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from jevtime.model.run import Timeline
+from jevtime.model.table import Array, Attempts
+from jevtime.model.vocabulary import COMPLETE, MAY_HAVE_BEEN_READ, Population
+
+
+class Waits(Struct, frozen=True):
+    """The latencies of one population, in the order in which they were due."""
+
+    ms: Array
+    cases: Array
+    clusters: Array
+    seconds: Array  # when each was due; NaN where a log does not say
+
+    def __len__(self) -> int:
+        return len(self.ms)
+
+    def where(self, chosen: Array) -> "Waits":
+        if chosen.all():
+            return self
+        return Waits(**{name: getattr(self, name)[chosen] for name in self.__struct_fields__})
+
+    def answered(self) -> "Waits":
+        return self.where(np.isfinite(self.ms))
+
+
+class Scored:
+    def __init__(self, rows: Attempts) -> None:
+        self.rows = rows.phase.only("scored")
+        self.first_pass = self.rows.where(self.rows.pass_number == 0)
+        self.decided = self.first_pass.where(self.first_pass.last)
+        self.complete = self.first_pass.outcome.only(*COMPLETE)
+        self._cached_steps = self.complete.where(self.complete.cached & self.complete.folded).decision_key
+        self.uncached = self.complete.where(~self.from_cache(self.complete) & ~self.complete.folded)
+        self.headline = self.uncached.outcome.only("compliant")
+
+    def from_cache(self, rows: Attempts) -> Array:
+        if not len(self._cached_steps):
+            return rows.cached
+        return np.asarray(rows.cached | np.isin(rows.decision_key, self._cached_steps))
+
+    def members(self, population: Population) -> Attempts:
+        if population == "all":
+            return self.uncached
+        if population == "invalid" or population == "error":
+            return self.uncached.outcome.only(population)
+        if population == "repeat":
+            verdicts = self.rows.outcome.only("compliant")
+            return verdicts.where(((verdicts.pass_number > 0) | self.from_cache(verdicts)) & ~verdicts.folded)
+        if population == "to_verdict":
+            return self.decided.where(~(self.from_cache(self.decided) & self.decided.outcome.among("compliant")))
+        return self.headline
+
+    def latency_ns(self, population: Population) -> Array:
+        """One value for each member, NaN where the log has none."""
+        rows = self.members(population)
+        if population == "to_verdict":
+            waited_ns = np.nan_to_num(rows.start_ns - rows.due_ns)
+            return np.where(rows.outcome.among("compliant"), waited_ns + rows.interval_ns, math.inf)
+        if population == "from_schedule":
+            return np.asarray(rows.end_ns - rows.scheduled_ns)
+        if population == "first_token":
+            return np.asarray(rows.first_token_ns + rows.earlier_ns)
+        if population == "first_answer":
+            return np.asarray(rows.first_answer_ns + rows.earlier_ns)
+        return rows.decision_ns
+
+    def waits(self, population: Population, run: Timeline) -> Waits:
+        rows = self.members(population)
+        seconds = run.seconds_into(rows)
+        order = np.argsort(seconds, kind="stable")
+        cases = rows.case[order]
+        ms = self.latency_ns(population)[order] / 1e6
+        return Waits(ms=ms, cases=cases, clusters=run.clusters[cases], seconds=seconds[order]).where(~np.isnan(ms))
+
+    def decision_order(self, run: Timeline) -> Array:
+        """Sorts the finished decisions by when they were due."""
+        return np.argsort(run.seconds_into(self.decided), kind="stable")
+
+    def verdict_flags(self, run: Timeline) -> Array:
+        """For each finished decision, in that order: whether it got a verdict."""
+        return np.asarray(self.decided.outcome.among("compliant")[self.decision_order(run)])
+
+    def unpriced(self) -> Attempts:
+        """The attempts of the first pass that may have been billed, and whose cost is unknown."""
+        rows = self.first_pass.where(np.isnan(self.first_pass.cost))
+        was_answered = rows.outcome.among("compliant", "invalid")
+        return rows.where(was_answered | rows.reason.among(*MAY_HAVE_BEEN_READ) | (rows.cost_ceiling > 0))
+
+    def interrupted(self) -> int:
+        """Decisions that were started or due, and have no last attempt."""
+        pending = self.first_pass.where(~self.first_pass.last).decision_key
+        return len(np.setdiff1d(pending, self.decided.decision_key)) if len(pending) else 0
+
+    def first_sends(self) -> Attempts:
+        rows = self.first_pass.where(np.isnan(self.first_pass.began_ns))
+        return rows.where(~rows.outcome.among("cancelled"))

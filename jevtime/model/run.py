@@ -1,0 +1,113 @@
+"""A run in memory."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from jevtime.model.case import Case
+from jevtime.model.question import Answer
+from jevtime.model.records import Attempt, Event, Manifest, Record, Segment, Span
+from jevtime.model.table import Array, Attempts, TableBuilder
+
+Spans = list[tuple[int, Span]]  # each with the number of its segment
+_EXAMPLES = 5
+
+
+class KeptAnswers(Struct, frozen=True, gc=False):
+    """What the columns leave out of an attempt, kept for the first round of the cases in each level and pass."""
+
+    answers: tuple[Answer, ...]
+    original: tuple[Answer, ...]
+
+
+class Timeline(Struct, dict=True):
+    """What was sent and when. It is all that a run in progress needs to know of itself."""
+
+    cases: list[Case]
+    segments: list[Segment]
+    attempts: Attempts
+    spans: Spans  # all have ends
+
+    @cached_property
+    def clusters(self) -> Array:
+        """A number for each case. One that names no cluster is its own."""
+        numbers: dict[tuple[bool, str], int] = {}
+        keys = ((case.cluster is None, case.cluster or case.id) for case in self.cases)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+
+    @cached_property
+    def _segment_origins_ns(self) -> Array:
+        """Sittings follow one another without the pause between them."""
+        sitting_of = np.array([segment.sitting for segment in self.segments], np.int32)
+        lengths_ns = np.zeros(sitting_of.max(initial=0) + 2)
+        for segment, span in self.spans:
+            if self.segments[segment].stamps:  # the logs of an import each have a clock of their own
+                following = sitting_of[segment] + 1
+                lengths_ns[following] = max(lengths_ns[following], span.end_ns or 0)
+        return np.asarray(lengths_ns.cumsum()[sitting_of])
+
+    def seconds_into(self, rows: Attempts) -> Array:
+        """When each row's decision was due."""
+        return np.asarray((rows.due_ns + self._segment_origins_ns[rows.segment]) / 1e9)
+
+
+class RunData(Timeline):
+    manifest: Manifest
+    kept: dict[int, KeptAnswers]  # by row number
+    examples: list[Attempt]  # the first few of each arm and reason that were not compliant
+    events: list[tuple[int, Event]]
+
+    @property
+    def finished(self) -> bool:
+        return any(event.code == "finished" for _, event in self.events)
+
+    @property
+    def finished_levels(self) -> set[tuple[str, int]]:
+        return {(event.arm, event.level) for _, event in self.events if event.code == "level_done"}
+
+
+class RunBuilder:
+    def __init__(self, kept_cases: int) -> None:
+        self._kept_cases = kept_cases
+        self._example_counts = Counter[tuple[str, str]]()
+        self.table = TableBuilder()
+        self.segments: list[Segment] = []
+        self.kept: dict[int, KeptAnswers] = {}
+        self.examples: list[Attempt] = []
+        self.spans: Spans = []
+        self.events: list[tuple[int, Event]] = []
+
+    def add(self, segment: int, records: Sequence[Record]) -> None:
+        attempts = [record for record in records if type(record) is Attempt]
+        self._keep(attempts)
+        self.table.add(attempts, segment)
+        if len(attempts) == len(records):
+            return
+        for record in records:
+            if type(record) is Span and record.end_ns is not None:
+                self.spans.append((segment, record))
+            elif type(record) is Event:
+                self.events.append((segment, record))
+            elif type(record) is Segment:
+                self.segments.append(record)
+
+    def _keep(self, attempts: list[Attempt]) -> None:
+        for row, attempt in enumerate(attempts, self.table.length):
+            if 0 <= attempt.decision < self._kept_cases:
+                self.kept[row] = KeptAnswers(attempt.answers, attempt.original)
+            if attempt.reason and attempt.phase == "scored":
+                self._example_counts[attempt.arm, attempt.reason] += 1
+                if self._example_counts[attempt.arm, attempt.reason] <= _EXAMPLES:
+                    self.examples.append(attempt)
+
+    def build(self, cases: list[Case]) -> Timeline:
+        return Timeline(cases=cases, segments=self.segments, attempts=self.table.build(), spans=self.spans)
+
+    def build_run(self, manifest: Manifest, cases: list[Case]) -> RunData:
+        return RunData(
+            **asdict(self.build(cases)), manifest=manifest, kept=self.kept, examples=self.examples, events=self.events
+        )

@@ -1,0 +1,98 @@
+"""What `check` says."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from jevtime.analysis.gate import Finding
+from jevtime.model.limits import LATENCY_FIGURES, QUALITY_FIGURES
+from jevtime.model.vocabulary import Verdict
+from jevtime.report import words
+from jevtime.report.text.blocks import Block, Grid, Paragraph
+from jevtime.report.text.remedies import greatest, remedy
+
+_MARKS: dict[Verdict, str] = {"holds": "ok", "fails": "FAIL", "unsure": "UNSURE"}
+
+
+class Line(Struct, frozen=True):
+    """A finding in words."""
+
+    passed: bool
+    verdict: Verdict
+    subject: str
+    requirement: str
+    found: str
+    interval: str
+    remedy: str
+
+
+def line_of(finding: Finding) -> Line:
+    shown = _unit(finding)
+    is_never = finding.value is None and finding.kind == "ms" and finding.interval
+    found = "never" if is_never else "no figure" if finding.value is None else shown(finding.value)
+    return Line(
+        passed=finding.verdict == "holds",
+        verdict=finding.verdict,
+        subject=finding.subject,
+        requirement=_requirement(finding),
+        found=finding.note or found,
+        interval=_interval(finding, shown),
+        remedy=remedy(finding.remedy) if finding.remedy else "",
+    )
+
+
+def _unit(finding: Finding) -> Callable[[float], str]:
+    is_share = finding.figure == "coverage" or QUALITY_FIGURES.get(finding.figure) == "share"
+    match finding.kind:
+        case "ms":
+            return lambda value: f"{words.ms(value)} ms"
+        case "share":
+            return lambda value: f"{value:.2%}"
+        case "rate":
+            return lambda value: f"{words.rate(value)}/s"
+        case "ratio":
+            return words.percent_change
+        case "difference":
+            return words.points if is_share else lambda value: f"{value:+,.4g}"
+    return words.dollars if finding.figure == "cost_per_1000" else lambda value: f"{value:,.6g}"
+
+
+def _interval(finding: Finding, shown: Callable[[float], str]) -> str:
+    if finding.interval is None:
+        return ""
+    low, high = finding.interval
+    if math.isinf(low):
+        return "never" if low > 0 else "any"
+    if math.isinf(high):
+        return f"{shown(low)} or more"
+    return f"{shown(low).removesuffix(' ms').removesuffix(' pt')} to {shown(high)}"
+
+
+def _requirement(finding: Finding) -> str:
+    """Against a baseline, the margin is the requirement."""
+    if finding.margin is None:
+        return finding.requirement
+    if finding.kind == "difference":
+        return f"{finding.requirement} >= {-finding.margin * 100:.3g} pt"
+    if finding.figure in LATENCY_FIGURES:
+        return f"{finding.requirement} <= +{finding.margin:.0%}"
+    return f"{finding.requirement} >= {1 / (1 + finding.margin) - 1:.0%}"
+
+
+def findings(checked: Sequence[Finding]) -> Iterator[Block]:
+    lines = [line_of(finding) for finding in checked]
+    rows = [[_MARKS[line.verdict], line.subject, line.requirement, line.found, line.interval] for line in lines]
+    yield Grid(("", "arm", "requirement", "found", "95% bounds"), rows, left=(0, 1, 2))
+    tally = Counter(line.verdict for line in lines)
+    if tally["holds"] == len(lines):
+        yield Paragraph(f"All {len(lines)} hold.", "strong")
+        return
+    results = words.counts({"failed": tally["fails"], "unsure": tally["unsure"]})
+    yield Paragraph(f"Of {len(lines)}: {results}.", "strong")
+    if any(finding.verdict == "fails" and finding.margin and finding.interval for finding in checked):
+        yield Paragraph("A sure change for the worse fails even within the margin, unless --tolerance allows it.")
+    for each in greatest(finding.remedy for finding in checked):
+        has_baselines_too = ", or give more baselines" if each.needs == "turns" else ""
+        yield Paragraph(f"To settle what is unsure, {remedy(each)}{has_baselines_too}.")

@@ -1,0 +1,32 @@
+"""What would settle a conclusion that is unsure."""
+
+import math
+from collections.abc import Iterable
+
+from jevtime.analysis.changes import Remedy
+
+_HOPELESS_TIMES = 1000
+
+
+def remedy(what: Remedy) -> str:
+    match what.needs:
+        case "samples" if what.amount is None:
+            return "time more cases"
+        case "samples" if what.amount and what.amount < _HOPELESS_TIMES:
+            return f"time about {float(f'{math.ceil(what.amount):.2g}'):g} times as many cases"
+        case "samples":
+            return "leave more room, since the figure sits at the limit"
+        case "turns":
+            return "time both as arms of one run that take turns, on enough cases for many turns"
+        case "duration":
+            return f"run with a --duration of {what.amount:g}s or more"
+        case "same_load":
+            return "time the baseline at this run's load, which differs from its own"
+        case "known_costs":
+            return "allow a longer timeout, so that every reply says what it cost"
+
+
+def greatest(remedies: Iterable[Remedy | None]) -> list[Remedy]:
+    """One of each kind: that which asks the most."""
+    ordered = sorted(filter(None, remedies), key=lambda each: each.amount or 0)
+    return list({each.needs: each for each in ordered}.values())

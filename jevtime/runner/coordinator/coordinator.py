@@ -1,0 +1,203 @@
+"""One sitting of a run. It starts servers, asks the rules what comes next, and has the workers do it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from time import perf_counter_ns
+
+from msgspec.structs import replace
+
+from jevtime.model.endpoint import address_of
+from jevtime.model.marker import make_marker
+from jevtime.model.records import Event, Span
+from jevtime.model.vocabulary import SpanKind
+from jevtime.runner.complaints import complaint
+from jevtime.runner.coordinator.recorder import Observer, Recorder
+from jevtime.runner.coordinator.servers import Server, check_startable, is_listening
+from jevtime.runner.coordinator.workers import WorkerPool
+from jevtime.runner.messages import Done, Go, PrepareTurn, SendFiller
+from jevtime.runner.rules import schedule, warm_up
+from jevtime.runner.rules.budget import dollars_left
+from jevtime.runner.rules.health import is_still_starting
+from jevtime.runner.rules.plan import Plan, starters
+from jevtime.runner.rules.turns import Turn
+
+_POLL_S = 0.01
+
+
+class Coordinator:
+    def __init__(
+        self, plan: Plan, folder: Path, recorder: Recorder, workers: WorkerPool, observer: Observer, origin_ns: int
+    ) -> None:
+        self._plan = plan
+        self._scenario = plan.scenario
+        self._folder = folder
+        self._recorder = recorder
+        self._progress = recorder.progress
+        self._workers = workers
+        self._observer = observer
+        self._origin_ns = origin_ns
+        self._salt = os.urandom(8).hex()
+        self._servers: list[Server] = []
+        self._stages: dict[str, tuple[str, int | None]] = {}
+
+    def perform(self) -> None:
+        plan, progress = self._plan, self._progress
+        groups = plan.groups([arm for arm in plan.arms if not schedule.is_complete(plan, progress, arm)])
+        for group in groups[1:]:  # find a wrong key before the first block, not after it
+            if not starters(self._scenario, group):
+                self._warm_up(group[0], only_check=True)
+        for group in groups:
+            if self._workers.should_stop or self._is_refused():
+                break
+            with self._serving(group):
+                for arm in group:
+                    self._warm_up(arm)
+                if not self._is_refused():
+                    self._follow_schedule(group)
+                    self._cool_down(group)
+        if all(schedule.is_complete(plan, progress, arm) for arm in plan.arms):
+            self._recorder.write(Event("finished"))
+
+    def _is_refused(self) -> bool:
+        """An arm stopped before its first case, so the run ends. A resume goes on: the others may have work left."""
+        return self._progress.sitting == 0 and any(not self._progress.seen(arm) for arm in self._progress.stopped)
+
+    def _warm_up(self, arm: str, only_check: bool = False) -> None:
+        for judge in self._scenario.judges_of(arm):
+            calls = self._progress.warm_ups[arm, judge]
+            while not (arm in self._progress.stopped or self._workers.should_stop or self._is_refused()):
+                marker = schedule.next_warm_up_marker(self._plan, self._progress, arm, judge, self._salt)
+                if marker is None or (only_check and calls and not warm_up.failed(calls)):
+                    if warm_up.failed(calls):
+                        self._stop_arm(arm, f"the warm-up of {judge} failed. {complaint(calls[-1])}")
+                    break
+                self._stage(arm, "warming up")
+                order = SendFiller(arm=arm, judge=judge, phase="warmup", marker=marker, budgets=self._budgets(arm))
+                self._stop_on_problem(arm, self._workers.ask([order]))
+
+    def _follow_schedule(self, group: list[str]) -> None:
+        while not self._workers.should_stop:
+            step = schedule.next_step(self._plan, self._progress, group, self._salt)
+            if step is None:
+                return
+            if isinstance(step, schedule.LevelDone):
+                self._recorder.write(Event("level_done", step.arm, step.level))
+                self._stage(step.arm, "done")
+            else:
+                self._take_turn(step)
+
+    def _take_turn(self, turn: Turn) -> None:
+        text = str(turn.load) + (f", pass {turn.pass_number + 1}" if turn.pass_number else "")
+        if self._stages.get(turn.arm) != (text, turn.total):
+            self._stages[turn.arm] = text, turn.total
+            done = self._progress.backlogs[turn.arm, turn.level, turn.pass_number].done
+            self._observer.stage(turn.arm, text, total=turn.total, done=done)
+        count = min(self._workers.size, turn.load.concurrency or self._plan.load.max_in_flight)
+        orders = [
+            PrepareTurn(
+                turn=replace(turn, worker=worker, workers=count),
+                budgets=self._budgets(turn.arm, count),
+                is_sweep=self._plan.sweep is not None,
+            )
+            for worker in range(count)
+        ]
+        self._workers.ask(orders)
+        self._stop_on_problem(turn.arm, self._workers.ask([Go()] * count))
+
+    def _budgets(self, arm: str, workers: int = 1) -> dict[str, float]:
+        return {judge: left / workers for judge, left in dollars_left(self._plan, self._progress, arm).items()}
+
+    def _stage(self, arm: str, text: str) -> None:
+        self._stages[arm] = text, None
+        self._observer.stage(arm, text)
+
+    def _stop_on_problem(self, arm: str, replies: list[Done]) -> None:
+        if problem := self._exit_message(arm) or next((reply.problem for reply in replies if reply.problem), ""):
+            self._stop_arm(arm, problem)
+
+    def _stop_arm(self, arm: str, problem: str) -> None:
+        self._recorder.write(Event("arm_stopped", arm, message=self._exit_message(arm) or problem))
+        self._stage(arm, "stopped")
+
+    def _exit_message(self, arm: str) -> str:
+        messages = (server.exit_message() for server in self._servers if self._judge_at(server, arm))
+        return next(filter(None, messages), "")
+
+    def _judge_at(self, server: Server, arm: str) -> str:
+        """The judge through which the arm calls this server, if it does."""
+        for judge in self._scenario.judges_of(arm):
+            if address_of(self._scenario.servers[judge].url) == address_of(server.arm.url):
+                return judge
+        return ""
+
+    @contextmanager
+    def _spans(self, kind: SpanKind, arms: list[str], start_ns: int | None = None) -> Iterator[None]:
+        spans = [Span(kind=kind, arm=arm, start_ns=(start_ns or perf_counter_ns()) - self._origin_ns) for arm in arms]
+        self._recorder.write(*spans)
+        try:
+            yield
+        finally:
+            self._recorder.write(*(replace(span, end_ns=perf_counter_ns() - self._origin_ns) for span in spans))
+
+    @contextmanager
+    def _serving(self, group: list[str]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for name in starters(self._scenario, group):
+                check_startable(name, self._scenario.servers[name], self._plan.folder, patience_s=2)
+                server = Server(name, self._scenario, self._plan.folder, self._folder)
+                self._servers.append(server)
+                users = [arm for arm in group if self._judge_at(server, arm)]
+                stack.callback(self._shut_down, server, users)
+                self._stage(users[0], "starting")
+                with self._spans("startup", users, server.launched_ns):
+                    problem = self._wait_until_up(server, users[0])
+                if problem:
+                    for arm in users:
+                        self._stop_arm(arm, problem)
+            try:
+                yield
+            except BaseException:
+                self._workers.close()  # before the servers, or requests in flight would be logged as their failures
+                raise
+
+    def _shut_down(self, server: Server, users: list[str]) -> None:
+        with self._spans("shutdown", users):
+            server.stop()
+        self._servers.remove(server)
+
+    def _wait_until_up(self, server: Server, arm: str) -> str:
+        """What is wrong, if anything. A health route may say yes too early, so only a real request counts."""
+        waiting_for = "nothing listens on its port"
+        pause_s = _POLL_S
+        while not (self._workers.should_stop or server.exit_message()):
+            if is_listening(server.arm):
+                marker = make_marker(os.urandom(8)) if self._plan.load.markers else ""
+                judge = self._judge_at(server, arm)
+                order = SendFiller(arm=arm, judge=judge, phase="startup", marker=marker, budgets=self._budgets(arm))
+                [reply] = self._workers.ask([order])
+                if reply.problem or (reply.filler and not is_still_starting(reply.filler)):
+                    return reply.problem
+                waiting_for = complaint(reply.filler) if reply.filler else waiting_for
+                pause_s = min(0.25, pause_s * 1.1)
+            if perf_counter_ns() - server.launched_ns > server.arm.start_timeout * 1e9:
+                late = f"the server of {server.name} gave no answer by its start_timeout ({waiting_for})."
+                return late + server.last_lines()
+            time.sleep(pause_s)
+            self._workers.tick()
+        return server.exit_message()
+
+    def _cool_down(self, group: list[str]) -> None:
+        for arm in group:
+            pause_s = max(self._scenario.servers[judge].cooldown for judge in self._scenario.judges_of(arm))
+            if not pause_s or arm in self._progress.stopped or self._workers.should_stop:
+                continue
+            self._stage(arm, "cooling down")
+            deadline = time.monotonic() + pause_s
+            with self._spans("cooldown", [arm]):
+                while (left_s := deadline - time.monotonic()) > 0 and not self._workers.should_stop:
+                    time.sleep(min(left_s, 0.1))
+                    self._workers.tick()
+            self._stage(arm, "done")

@@ -1,0 +1,58 @@
+"""A run's manifest, and taking up a run that it describes."""
+
+import os
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from jevtime.log.folder import hash_cases, read_manifest, timestamp
+from jevtime.model.errors import InputError
+from jevtime.model.records import Manifest
+from jevtime.model.secrets import Masker, masked_scenario
+from jevtime.model.settings import changed_settings
+from jevtime.runner.coordinator.machine import describe_machine, describe_versions
+from jevtime.runner.keys import masker_of
+from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.progress import Progress
+
+_MAY_CHANGE = {"arms": ("max_cost", "max_rpm", "key_env", "start_timeout"), "load": ("workers",), "cases": ("file",)}
+
+
+def manifest_of(plan: Plan) -> Manifest:
+    scenario = masked_scenario(plan.scenario, masker_of(plan.scenario))
+    file = scenario.cases.file and os.fsencode(PurePath(scenario.cases.file).name).decode(errors="replace")
+    return Manifest(
+        created=timestamp(),
+        scenario=replace(scenario, cases=replace(scenario.cases, file=file)),
+        arms=plan.arms,
+        cases_sha256=hash_cases(plan.cases),
+        order=plan.order,
+        sweep=plan.sweep,
+        machine=describe_machine(),
+        versions=describe_versions(),
+    )
+
+
+def take_up(folder: Path, plan: Plan, manifest: Manifest) -> tuple[Plan, Progress]:
+    """The plan, in the order of arms that the run began with, and what its log says is done."""
+    from jevtime.log.reader import read_records
+
+    stored = read_manifest(folder)
+    for change in changed_settings(_fixed_settings(stored), _fixed_settings(manifest)):
+        section, *keys = change.path
+        own_key = keys[1:] if section == "arms" else keys
+        if len(own_key) != 1 or own_key[0] not in _MAY_CHANGE.get(section, ()):
+            raise InputError(f"cannot resume {folder}: {change}; use the same scenario, cases and options")
+    plan = replace(plan, scenario=replace(plan.scenario, load=replace(plan.load, order=stored.order)))
+    progress = Progress(plan)
+    for segment, records in read_records(folder):
+        progress.add(segment, records)
+    return plan, progress
+
+
+def _fixed_settings(manifest: Manifest) -> dict[str, Any]:
+    scenario = masked_scenario(manifest.scenario, Masker([]))  # an earlier version may have masked less
+    run = {"arms": manifest.arms, "sweep": manifest.sweep, "cases": manifest.cases_sha256[:12]}
+    return {**msgspec.to_builtins(scenario), "run": run}

@@ -1,0 +1,145 @@
+"""A decision's next step: send again, ask the other order, ask the fallback, or finish.
+
+- A stale connection is sent again at once, on a new one, and costs no try.
+- A failure, 408, 429 or 5xx is retried while `retries` lasts, after the wait that the server asks for or a back-off.
+- A verdict on one order of a pair leads to the other order.
+- A cascade's first judge leads to the fallback, unless its verdict is sure enough on every question.
+"""
+
+import math
+import random
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from jevtime.model.arms import CascadeArm
+from jevtime.model.pairwise import align, verdicts
+from jevtime.model.question import Answer, Question
+from jevtime.model.records import Attempt
+from jevtime.model.scenario import Scenario
+from jevtime.model.vocabulary import MAY_HAVE_BEEN_READ
+
+_LONGEST_WAIT_S = 600
+
+
+class DecisionRules(Struct, frozen=True):
+    questions: tuple[Question, ...]
+    orders: int
+    retries: int
+    threshold: float | None = None  # a cascade's
+
+
+class Step(Struct, frozen=True):
+    """The request that a decision sends next."""
+
+    number: int = 0  # counts the orders of the first judge, then those of the fallback
+    tries: int = 0
+    resends: int = 0  # the tries that the server may have read
+    wait_s: float = 0
+    new_connection: bool = False
+    began_ns: int | None = None  # the decision's first start
+    earlier_ns: int = 0  # the intervals of the earlier steps
+    original: tuple[Answer, ...] = ()  # for the swapped order: the answers to the first
+
+
+FIRST_STEP = Step()
+
+
+def decision_rules(scenario: Scenario, arm: str) -> DecisionRules:
+    settings = scenario.arms[arm]
+    return DecisionRules(
+        questions=tuple(scenario.questions.values()),
+        orders=scenario.orders,
+        retries=scenario.load.retries,
+        threshold=settings.threshold if isinstance(settings, CascadeArm) else None,
+    )
+
+
+def advance(rules: DecisionRules, step: Step, attempt: Attempt, asked_wait_s: float | None = None) -> Step | None:
+    """The next step, or None when the decision is finished. It writes the attempt's place in the decision into it."""
+    if step is not FIRST_STEP:
+        _place(rules, step, attempt)
+    elif not attempt.reason and rules.orders == 1 and rules.threshold is None:
+        return None  # the usual way
+    if attempt.reason == "stale_connection":
+        attempt.last = False
+        return replace(step, new_connection=True, wait_s=0)
+    began_ns = attempt.start_ns if step.began_ns is None else step.began_ns
+    if (wait_s := _retry_wait_s(rules, step, attempt, asked_wait_s)) is not None:
+        attempt.last = False
+        resends = step.resends + (attempt.reason in MAY_HAVE_BEEN_READ)
+        return replace(
+            step, tries=step.tries + 1, resends=resends, wait_s=wait_s, new_connection=False, began_ns=began_ns
+        )
+    if (number := _following_step(rules, step, attempt)) is None:
+        return None
+    attempt.last = False
+    attempt.folded = True
+    return Step(
+        number=number,
+        began_ns=began_ns,
+        earlier_ns=step.earlier_ns + (attempt.interval_ns or 0),
+        original=attempt.answers if number % rules.orders else (),
+    )
+
+
+def _place(rules: DecisionRules, step: Step, attempt: Attempt) -> None:
+    attempt.step = step.number
+    attempt.try_number = step.tries
+    attempt.began_ns = step.began_ns
+    attempt.earlier_ns = step.earlier_ns
+    if step.original and attempt.answers:
+        attempt.original = step.original
+        attempt.answers = tuple(
+            align(question, answer) if question.both_orders else answer
+            for question, answer in zip(rules.questions, attempt.answers, strict=True)
+        )
+
+
+def _following_step(rules: DecisionRules, step: Step, attempt: Attempt) -> int | None:
+    stage, order = divmod(step.number, rules.orders)
+    if attempt.outcome == "compliant" and order + 1 < rules.orders:
+        return step.number + 1
+    if rules.threshold is None or stage > 0 or attempt.outcome == "cancelled":
+        return None
+    answers = verdicts(rules.questions, attempt.answers, attempt.original)
+    is_sure = answers and all((answer.certainty or 0) >= rules.threshold for answer in answers)
+    return None if is_sure else rules.orders
+
+
+def _retry_wait_s(rules: DecisionRules, step: Step, attempt: Attempt, asked_wait_s: float | None) -> float | None:
+    if step.tries >= rules.retries or not _is_worth_retrying(attempt):
+        return None
+    if asked_wait_s is not None:
+        return asked_wait_s if asked_wait_s <= _LONGEST_WAIT_S else None
+    jitter = random.Random(attempt.start_ns).random() / 4  # so that requests that failed together come back apart
+    return min(5.0, 0.5 * 2.0**step.tries) * (1 - jitter)
+
+
+def _is_worth_retrying(attempt: Attempt) -> bool:
+    if attempt.outcome == "error":
+        return attempt.status in (408, 429) or attempt.status >= 500
+    return attempt.outcome == "failed" and attempt.reason != "too_large"
+
+
+def asked_wait_s(headers: Mapping[str, str], now: datetime) -> float | None:
+    """What Retry-After says, in any of its forms."""
+    for name, unit_s in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
+        if name in headers and (wait_s := _parse_wait_s(headers[name], unit_s, now)) is not None:
+            return wait_s
+    return None
+
+
+def _parse_wait_s(value: str, unit_s: float, now: datetime) -> float | None:
+    try:
+        wait_s = float(value) * unit_s
+    except ValueError:
+        try:
+            moment = parsedate_to_datetime(value)
+        except (ValueError, OverflowError):
+            return None
+        return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())
+    return wait_s if 0 <= wait_s < math.inf else None

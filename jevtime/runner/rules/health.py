@@ -1,0 +1,84 @@
+"""Whether a judge's server is worth going on with.
+
+| What an attempt shows                       | Failures in a row | Behind    |
+|---------------------------------------------|-------------------|-----------|
+| alive: any answer that is not listed below  | 0                 | as before |
+| slow: a timeout                             | one more          | yes       |
+| gone: no connection, cut off, 401-4, 502-4  | one more          | as before |
+| nothing: the client cancelled it            | as before         | as before |
+
+A server that is behind may still be working on what was abandoned; an answered probe shows that it has caught up.
+After ten failures in a row it is examined with probes. They wait longer than the run's timeout, so a short timeout
+that is being measured does not make a slow server look dead.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from jevtime.model.records import STILL_LOADING, Attempt
+from jevtime.model.vocabulary import Reason
+
+Sign = Literal["alive", "slow", "gone", "nothing"]
+EXAMINATION_PAUSES_S = (0, 0.25, 0.5, 1, 2)  # before each probe: long enough for a restart
+_SUSPECT_AFTER = 10
+_UNREACHABLE: tuple[Reason, ...] = ("connect", "dns", "tls", "proxy")
+_GONE_STATUSES = (401, 402, 403, 404, 502, 503, 504)
+_PASSING_STATUSES = (408, 409, 425, 429)
+
+
+class Health(Struct, frozen=True):
+    failures_in_a_row: int = 0
+    is_behind: bool = False
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.failures_in_a_row >= _SUSPECT_AFTER
+
+    def after(self, attempt: Attempt) -> "Health":
+        match sign_of(attempt):
+            case "alive":
+                return Health(failures_in_a_row=0, is_behind=self.is_behind and attempt.phase == "scored")
+            case "slow":
+                return Health(failures_in_a_row=self.failures_in_a_row + 1, is_behind=True)
+            case "gone":
+                return Health(failures_in_a_row=self.failures_in_a_row + 1, is_behind=self.is_behind)
+            case "nothing":
+                return self
+
+    def interrupts(self, is_serial: bool) -> bool:
+        """Whether a closed loop must pause for a probe. Under load, other requests are queueing anyway."""
+        return self.is_suspect or (self.is_behind and is_serial)
+
+
+HEALTHY = Health()
+
+
+def sign_of(attempt: Attempt) -> Sign:
+    if attempt.outcome == "cancelled":
+        return "nothing"
+    if attempt.reason == "timeout":
+        return "slow"
+    if attempt.reason in _UNREACHABLE or attempt.reason == "disconnected":
+        return "gone"
+    return "gone" if attempt.outcome == "error" and attempt.status in _GONE_STATUSES else "alive"
+
+
+def probe_timeout_s(timeout_s: float) -> float:
+    return max(timeout_s, min(60, max(10, 10 * timeout_s)))
+
+
+def is_dead(probes: list[Attempt]) -> bool:
+    """Of an examination so far, in which no probe has shown life."""
+    timeouts = sum(sign_of(probe) == "slow" for probe in probes)
+    return timeouts == 2 or len(probes) == len(EXAMINATION_PAUSES_S)
+
+
+def is_misconfigured(attempt: Attempt) -> bool:
+    """It says that the key, URL or model is wrong."""
+    refused = attempt.outcome == "error" and (attempt.status < 500 or attempt.status == 501)
+    return attempt.reason in _UNREACHABLE or (refused and attempt.status not in _PASSING_STATUSES)
+
+
+def is_still_starting(attempt: Attempt) -> bool:
+    return attempt.status in STILL_LOADING or (attempt.outcome == "failed" and attempt.reason != "tls")

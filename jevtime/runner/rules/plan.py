@@ -1,0 +1,79 @@
+"""What a run will do, as far as that is known before anything is sent."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from jevtime.model.case import Case
+from jevtime.model.endpoint import Address, address_of
+from jevtime.model.scenario import Level, Load, Scenario, Sweep
+from jevtime.model.vocabulary import ArmOrder
+
+
+class Plan(Struct, frozen=True):
+    scenario: Scenario
+    arms: list[str]
+    cases: list[Case]
+    folder: Path  # the scenario's paths are relative to it
+    sweep: Sweep | None = None
+
+    @property
+    def load(self) -> Load:
+        return self.scenario.load
+
+    @property
+    def is_search(self) -> bool:
+        return self.sweep is not None and not self.sweep.levels
+
+    @property
+    def levels(self) -> Sequence[Level]:
+        """The loads that are known beforehand. A search has none."""
+        if self.sweep:
+            return self.sweep.levels
+        if self.load.rate:
+            return [Level(rate=self.load.rate)]
+        reuses_cases = self.load.duration and not self.load.precision
+        return [
+            Level(concurrency=self.load.concurrency if reuses_cases else min(self.load.concurrency, len(self.cases)))
+        ]
+
+    @property
+    def order(self) -> ArmOrder:
+        """Arms take turns, unless each has loads of its own or that would change what is measured."""
+        if len(self.arms) == 1 or self.is_search:
+            return "block"
+        if self.load.order:
+            return self.load.order
+        servers_would_compete = len(starters(self.scenario, self.arms)) > 1
+        no_worker_sees_the_queue = self.load.workers > 1 and any(level.rate for level in self.levels)
+        return "block" if servers_would_compete or no_worker_sees_the_queue else "interleaved"
+
+    def groups(self, arms: list[str]) -> list[list[str]]:
+        """The arms that take turns with each other, and whose servers are up at the same time."""
+        if arms and self.order == "interleaved":
+            return [arms]
+        return [[arm] for arm in arms]
+
+    def decisions_at(self, level: Level) -> int | None:
+        """For each arm, and before any that `precision` adds. None where that depends on the judge's speed."""
+        duration = level.duration or self.load.duration
+        if duration is None or self.load.precision:
+            return len(self.cases)
+        if level.rate is None:
+            return None
+        return max(1, math.ceil(level.rate * duration - 1e-9))
+
+
+def starters(scenario: Scenario, arms: list[str]) -> list[str]:
+    """The arms whose `start` these arms need. Arms with one address share one server, unless each has its own."""
+    servers = scenario.servers
+    by_server: dict[tuple[Address, tuple[str, ...]], str] = {}
+    for judge in scenario.judges(arms):
+        address = address_of(servers[judge].url)
+        for name in (judge, *servers):
+            if servers[name].start and address_of(servers[name].url) == address:
+                by_server.setdefault((address, tuple(servers[name].start)), name)
+                break
+    return list(by_server.values())

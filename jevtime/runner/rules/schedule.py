@@ -1,0 +1,208 @@
+"""The schedule: a plan and its progress go in, and what comes next comes out.
+
+- Levels follow one another, and so do the passes within a level.
+- Arms that run together advance in rounds, in which each has one turn.
+- The order of a round is random, and the round after it is its reverse, so that neither a trend nor a neighbour
+  favours an arm.
+- A turn is long against its ramp-up. Where the work is too little for two, the arms run as blocks.
+"""
+
+import math
+import random
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from jevtime.dialects import DIALECTS
+from jevtime.model.marker import make_marker
+from jevtime.model.scenario import Level
+from jevtime.runner.rules import warm_up
+from jevtime.runner.rules.marking import Marking, marker_seed, policy_of
+from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.progress import Backlog, Progress
+from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn
+
+_WAVES = 16  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
+_LONGEST_SERIAL_TURN = 10
+_MOST_ROUNDS_UNDER_LOAD = 20
+_LONGEST_SLICE_NS = 10**9
+
+
+class LevelDone(Struct, frozen=True):
+    arm: str
+    level: int
+
+
+class Work(Struct, frozen=True):
+    """All that one arm has to do in one level and pass."""
+
+    arm: str
+    load: Level
+    level: int
+    pass_number: int
+    total: int | None  # decisions; None where it ends by time
+    backlog: Backlog
+    unsent: frozenset[int] = frozenset()  # in a later pass: the cases that the first never sent
+
+
+def next_step(plan: Plan, progress: Progress, group: list[str], salt: str) -> Turn | LevelDone | None:
+    """`salt` makes this sitting's markers its own."""
+    running = [arm for arm in group if arm not in progress.stopped]
+    numbers = {arm: _first_unfinished_level(progress, arm) for arm in running}
+    if not running or (load := _load_of(plan, progress, running[0], min(numbers.values()))) is None:
+        return None
+    level = min(numbers.values())
+    arms = [arm for arm in running if numbers[arm] == level]
+    for pass_number in range(plan.load.passes):
+        work = [_work(plan, progress, arm, load, level, pass_number) for arm in arms]
+        if unfinished := [each for each in work if _is_unfinished(plan, each)]:
+            return _next_turn(plan, progress, group, unfinished, salt)
+    return LevelDone(arm=arms[0], level=level)
+
+
+def next_warm_up_marker(plan: Plan, progress: Progress, arm: str, judge: str, salt: str) -> str | None:
+    """Of the next warm-up call, or None when the warm-up is over."""
+    calls = progress.warm_ups[arm, judge]
+    policy = policy_of(plan, judge, caches=judge in progress.caching)
+    call = warm_up.next_call(calls, plan.load.warmup, looks_for_cache=policy == "reused")
+    if call is None:
+        return None
+    if policy == "never":
+        return ""
+    if call == "repeat":
+        return calls[-1].marker
+    has_shared_prefix = DIALECTS[plan.scenario.servers[judge].dialect].always_marked and policy == "always"
+    if has_shared_prefix and len(calls) == plan.load.warmup - 1:  # so that the first case finds the prompt cached
+        seed = marker_seed(salt, arm, judge, level=0)
+        return Marking(policy=policy, seed=seed, case_count=len(plan.cases)).marker(decision=0)
+    return make_marker(salt, arm, judge, len(calls))
+
+
+def is_complete(plan: Plan, progress: Progress, arm: str) -> bool:
+    if plan.load.precision and progress.backlogs[arm, 0, 0].start >= len(plan.cases) and arm in progress.stopped:
+        return True  # what went beyond the cases was optional, as when it reaches max_cost
+    return _load_of(plan, progress, arm, _first_unfinished_level(progress, arm)) is None
+
+
+def _first_unfinished_level(progress: Progress, arm: str) -> int:
+    return sum(name == arm for name, _ in progress.finished_levels)
+
+
+def _load_of(plan: Plan, progress: Progress, arm: str, level: int) -> Level | None:
+    if not plan.is_search:
+        return plan.levels[level] if level < len(plan.levels) else None
+    from jevtime.runner.rules.search import next_level  # numpy is slow to import
+
+    return progress.loads.get((arm, level)) or next_level(plan, progress, arm)
+
+
+def _work(plan: Plan, progress: Progress, arm: str, load: Level, level: int, pass_number: int) -> Work:
+    total = plan.decisions_at(load)
+    unsent: frozenset[int] = frozenset()
+    if pass_number:
+        total = min(len(plan.cases), progress.backlogs[arm, level, 0].reached)
+        sent = progress.first_markers[arm]
+        if len(sent) < total:
+            unsent = frozenset(range(total)) - sent.keys()
+    elif plan.load.precision:
+        from jevtime.runner.rules.precision import decisions_wanted
+
+        total = decisions_wanted(plan, progress)
+    backlog = progress.backlogs[arm, level, pass_number]
+    return Work(arm=arm, load=load, level=level, pass_number=pass_number, total=total, backlog=backlog, unsent=unsent)
+
+
+def _duration_ns(plan: Plan) -> int:
+    return round((plan.load.duration or 0) * 1e9)
+
+
+def _next_decision(work: Work) -> int:
+    number = work.backlog.start
+    while number in work.unsent or number in work.backlog.done_later:
+        number += 1
+    return number
+
+
+def _is_unfinished(plan: Plan, work: Work) -> bool:
+    if work.total is None:
+        return work.backlog.window_ns < _duration_ns(plan)
+    return _next_decision(work) < work.total
+
+
+def _next_turn(plan: Plan, progress: Progress, group: list[str], unfinished: list[Work], salt: str) -> Turn:
+    size = _round_size(plan, progress, group, unfinished[0])
+
+    def round_of(work: Work) -> int:
+        return (work.backlog.window_ns if work.total is None else _next_decision(work)) // size
+
+    this_round = min(map(round_of, unfinished))
+    order = order_of_round(group, this_round, plan.load.seed)
+    work = min(unfinished, key=lambda each: (round_of(each), order.index(each.arm)))
+    takes_turns = len(group) > 1 or plan.load.precision is not None
+    boundary = (this_round + 1) * size if takes_turns else None
+    return _turn(plan, progress, work, boundary, salt)
+
+
+def order_of_round(arms: list[str], number: int, seed: int) -> list[str]:
+    order = random.Random(f"{seed} {number // 2}").sample(arms, len(arms))
+    return order[::-1] if number % 2 else order
+
+
+def _round_size(plan: Plan, progress: Progress, group: list[str], work: Work) -> int:
+    """In decisions, or in nanoseconds where the work ends by time."""
+    if work.total is None:
+        return max(1, min(_LONGEST_SLICE_NS, _duration_ns(plan) // _MOST_ROUNDS_UNDER_LOAD))
+    if work.load.concurrency == 1:
+        return max(1, min(_LONGEST_SERIAL_TURN, len(plan.cases) // 20))
+    if work.load.rate is None:
+        in_flight: float = work.load.concurrency or 1
+    else:
+        slowest_s = max(progress.latency_ns(arm) for arm in group) / 1e9 or plan.load.timeout
+        in_flight = work.load.rate * slowest_s
+    smallest = math.ceil(_WAVES * in_flight)
+    planned = plan.decisions_at(work.load) or work.total
+    rounds = min(_MOST_ROUNDS_UNDER_LOAD, planned // smallest)
+    return math.ceil(planned / rounds) if rounds else smallest
+
+
+def _turn(plan: Plan, progress: Progress, work: Work, boundary: int | None, salt: str) -> Turn:
+    start = _next_decision(work)
+    stop = min(work.total or 0, boundary or math.inf)
+    ends_at_stop = work.total is not None and work.load.rate is None
+    end = stop if ends_at_stop else work.total or math.inf
+    markings = {judge: _marking(plan, progress, work, judge, salt) for judge in plan.scenario.judges_of(work.arm)}
+    if work.pass_number:
+        sent = progress.first_markers[work.arm]
+        first_pass = {number: sent[number] for number in range(start, int(end)) if number in sent}
+        markings = {judge: replace(marking, first_pass=first_pass) for judge, marking in markings.items()}
+    common = Turn(
+        arm=work.arm,
+        load=work.load,
+        level=work.level,
+        pass_number=work.pass_number,
+        total=work.total,
+        start=start,
+        skip=frozenset(number for number in work.backlog.done_later | work.unsent if start < number < end),
+        markings=markings,
+        latency_ns=progress.latency_ns(work.arm),
+    )
+    if work.total is None:
+        left_ns = _duration_ns(plan) - work.backlog.window_ns
+        return TimedTurn(
+            **asdict(common),
+            length_ns=min(left_ns, boundary - work.backlog.window_ns) if boundary else left_ns,
+            fewest_per_slot=1 if work.load.concurrency == 1 else _WAVES,
+            longest_ns=left_ns,
+        )
+    if work.load.rate is not None:
+        return PacedTurn(**asdict(common), rate=work.load.rate, earliest_stop=int(stop))
+    return CountedTurn(**asdict(common), stop=int(stop))
+
+
+def _marking(plan: Plan, progress: Progress, work: Work, judge: str, salt: str) -> Marking:
+    return Marking(
+        policy=policy_of(plan, judge, caches=progress.caches(work.arm, judge)),
+        seed=marker_seed(salt, work.arm, judge, work.level),
+        case_count=len(plan.cases),
+        seen=progress.seen(work.arm),
+    )

@@ -1,0 +1,127 @@
+"""The search for the highest rate that holds a limit: its next level, from what the levels so far found.
+
+1. Short levels double the rate until it misses, and then bisect. They steer by what they saw, sure or not.
+2. A level a little under the lowest miss must then hold for sure. While it is unsure, levels grow three times longer.
+3. A miss that rests on a shorter level than that is tried again.
+4. Where levels may grow no longer, the rate steps down until one holds for sure.
+"""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from jevtime.model.bounds import MAX_RATE, MIN_RATE
+from jevtime.model.limits import parse_slo
+from jevtime.model.populations import Scored
+from jevtime.model.scenario import Level
+from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.progress import Progress
+from jevtime.stats.holding import Holding, judge_load
+
+_SHORTEST_S = 20
+_LATENCIES_IN_A_LEVEL = 40
+_FEWEST_IN_FIRST_LEVEL = 5
+_LONGEST_S = 1800  # a level is made no longer than this
+_MOST_REQUESTS = 10_000  # nor once it has this many
+_MOST_LEVELS = 30
+_MOST_HALVINGS = 4
+_NARROW = 1.05  # bisection ends here
+_STEP_DOWN = 1.06
+_CLOSE = 1.09  # a sure rate this near to the lowest miss ends the search
+
+
+class Tried(Struct, frozen=True):
+    rate: float
+    duration_s: float
+    holding: Holding
+
+
+class Bounds(Struct, frozen=True):
+    first_rate: float
+    highest_rate: float
+    shortest_s: float
+    may_lengthen: bool
+
+
+def next_level(plan: Plan, progress: Progress, arm: str) -> Level | None:
+    assert plan.sweep and plan.sweep.slo and progress.timings
+    run = progress.timings.build(plan.cases)
+    rows = run.attempts.arm.only(arm)
+    tried = []
+    for number in sorted(level for name, level in progress.finished_levels if name == arm):
+        load = progress.loads[arm, number]
+        holding = judge_load(run, Scored(rows.where(rows.level == number)), load, parse_slo(plan.sweep.slo))
+        tried.append(Tried(rate=load.rate or 0, duration_s=load.duration or plan.load.duration or 0, holding=holding))
+    return next_of(tried, _bounds(plan, progress, arm))
+
+
+def _bounds(plan: Plan, progress: Progress, arm: str) -> Bounds:
+    latency_s = progress.latency_ns(arm) / 1e9 * plan.scenario.orders
+    caps = [plan.scenario.servers[judge].max_rpm for judge in plan.scenario.judges_of(arm)]
+    shortest_s = plan.load.duration or max(_SHORTEST_S, math.ceil(_LATENCIES_IN_A_LEVEL * latency_s))
+    return Bounds(
+        first_rate=max(0.5 / latency_s if latency_s else 1, _FEWEST_IN_FIRST_LEVEL / shortest_s),
+        highest_rate=min([MAX_RATE, *(cap / 60 / plan.scenario.orders for cap in caps if cap)]),
+        shortest_s=shortest_s,
+        may_lengthen=plan.load.duration is None,
+    )
+
+
+def next_of(tried: Sequence[Tried], bounds: Bounds) -> Level | None:
+    if not tried:
+        return _level(bounds.first_rate, bounds.shortest_s, bounds)
+    if len(tried) >= _MOST_LEVELS:
+        return None
+    level = _narrow(tried, bounds) or _confirm(tried, bounds)
+    is_new = level and not any((each.rate, each.duration_s) == (level.rate, level.duration) for each in tried)
+    return level if is_new else None
+
+
+def _level(rate: float, duration_s: float, bounds: Bounds) -> Level:
+    return Level(rate=max(MIN_RATE, min(float(f"{rate:.3g}"), bounds.highest_rate)), duration=duration_s)
+
+
+def _bracket(tried: Sequence[Tried]) -> tuple[list[Tried], Tried | None]:
+    """By each rate's latest level: those below the lowest that looked like a miss, in rising order; and that one."""
+    latest = sorted({level.rate: level for level in tried}.values(), key=lambda level: level.rate)
+    miss = next((level for level in latest if not level.holding.looks_held), None)
+    return [level for level in latest if miss is None or level.rate < miss.rate], miss
+
+
+def _narrow(tried: Sequence[Tried], bounds: Bounds) -> Level | None:
+    below, miss = _bracket(tried)
+    duration_s = tried[-1].duration_s
+    if miss is None:
+        return _level(2 * below[-1].rate, duration_s, bounds) if below[-1].rate < bounds.highest_rate else None
+    if not below:
+        may_halve = miss.rate * 2 ** (_MOST_HALVINGS - 0.5) > tried[0].rate
+        return _level(miss.rate / 2, duration_s, bounds) if may_halve else None
+    narrow = _NARROW if duration_s == bounds.shortest_s else _CLOSE**2
+    if miss.rate > below[-1].rate * narrow:
+        return _level(math.sqrt(below[-1].rate * miss.rate), duration_s, bounds)
+    return None
+
+
+def _confirm(tried: Sequence[Tried], bounds: Bounds) -> Level | None:
+    below, miss = _bracket(tried)
+    if not below:
+        return None
+    duration_s = tried[-1].duration_s
+    held = next((level for level in reversed(below) if level.holding.verdict == "holds"), None)
+    top_rate = miss.rate if miss else below[-1].rate
+    if held and held.rate * _CLOSE >= top_rate:
+        return _level(miss.rate, held.duration_s, bounds) if miss and miss.duration_s < held.duration_s else None
+    target = top_rate / _STEP_DOWN if miss else top_rate
+    unsure = [
+        level.rate
+        for level in below
+        if level.duration_s == duration_s and (held.rate if held else 0) < level.rate <= target * 1.01
+    ]
+    if not unsure or max(unsure) * _CLOSE < top_rate and len(unsure) == 1 and duration_s > bounds.shortest_s:
+        return _level(target, duration_s, bounds)
+    if bounds.may_lengthen and duration_s < _LONGEST_S and target * duration_s < _MOST_REQUESTS:
+        return _level(target, min(3 * duration_s, _LONGEST_S), bounds)
+    lower = min(unsure) * min(min(unsure) / top_rate, 1 / _STEP_DOWN)
+    floor = held.rate * _NARROW if held else top_rate / 2**_MOST_HALVINGS
+    return _level(lower, duration_s, bounds) if lower > floor else None

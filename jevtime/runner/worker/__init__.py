@@ -1,0 +1,1 @@
+"""The processes that pace, send and validate."""

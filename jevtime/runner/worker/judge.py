@@ -1,0 +1,118 @@
+"""One judge's server as a worker sees it: its connections, its caps, its health, and an exchange as a record."""
+
+import math
+from pathlib import Path
+
+from msgspec.structs import astuple
+
+from jevtime.dialects import dialect_of
+from jevtime.dialects.dialect import download_ns
+from jevtime.model.records import Attempt
+from jevtime.model.scenario import Scenario
+from jevtime.runner.keys import headers_of, masker_of
+from jevtime.runner.rules.budget import Budget, may_be_billed
+from jevtime.runner.rules.health import HEALTHY
+from jevtime.runner.worker.replies import ReplyKeeper
+from jevtime.runner.worker.stop import StopSignal
+from jevtime.wire.clock import WallOffset, now_ns
+from jevtime.wire.exchange import Exchange
+from jevtime.wire.pool import Pool
+
+
+class Judge:
+    def __init__(self, name: str, scenario: Scenario, folder: Path, wall: WallOffset | None, origin_ns: int) -> None:
+        self.name = name
+        self.arm = arm = scenario.servers[name]
+        self.dialect = dialect_of(arm, scenario.questions)
+        self.pool = Pool(
+            arm.url,
+            headers_of(arm, self.dialect),
+            wall,
+            scenario.load.timeout,
+            proxy=arm.proxy,
+            ca_file=arm.ca and str(folder / Path(arm.ca).expanduser()),
+            reuse=(arm.connections or scenario.load.connections) == "reuse",
+        )
+        self.is_capped = arm.max_cost is not None or arm.max_rpm is not None
+        self.health = HEALTHY
+        self._budget = Budget()
+        self._gap_ns = 0
+        self._next_send_ns = 0
+        self._counts_tokens = False
+        self._mask = masker_of(scenario)
+        self._replies = ReplyKeeper(self._mask)
+        self._origin_ns = origin_ns
+
+    def allow(self, dollars: float, worker: int = 0, workers: int = 1) -> None:
+        """This worker's share of the caps, for one order."""
+        self._budget = Budget(dollars)
+        if self.arm.max_rpm is not None:
+            gap_ns = math.ceil(60e9 / self.arm.max_rpm)
+            self._gap_ns = gap_ns * workers
+            if workers > 1:
+                self._next_send_ns = max(self._next_send_ns, now_ns() + gap_ns * (worker + 1))
+
+    async def admit(self, body: bytes, stop: StopSignal, deadline_ns: float = math.inf) -> bool:
+        """Waits for the rate cap, and reserves the request's worst case."""
+        send_ns = max(now_ns(), self._next_send_ns)
+        if send_ns >= deadline_ns:
+            return False
+        self._next_send_ns = send_ns + self._gap_ns
+        await stop.sleep_until(send_ns)
+        if not stop.set_ns and not self._budget.reserve(worst_cost := self.dialect.worst_cost(body) or 0):
+            stop.set(
+                f"another request could pass the max_cost of ${self.arm.max_cost:g} of {self.name}. Each one in "
+                f"flight reserves its worst case, ${worst_cost:.2g}, which a lower token cap makes smaller"
+            )
+        return not stop.set_ns
+
+    def record(self, arm: str, body: bytes, exchange: Exchange, keep_verdict: bool) -> Attempt:
+        attempt = self._failure(arm, exchange) if exchange.failure else self._response(arm, exchange)
+        attempt.start_ns = exchange.start_ns - self._origin_ns
+        attempt.interval_ns = exchange.stop_ns - exchange.start_ns
+        if exchange.dns_ns is not None:
+            attempt.dns_ns = exchange.dns_ns
+            attempt.connect_ns = exchange.connect_ns
+            attempt.tls_ns = exchange.tls_ns
+        if arm != self.name:
+            attempt.judge = self.name
+        if attempt.reason:
+            attempt.reply = self._replies.faulty_text(exchange, attempt.reason)
+        elif keep_verdict:
+            attempt.reply = self._replies.text(exchange)
+        if self.arm.price is not None:
+            self._settle(attempt, body)
+        return attempt
+
+    def _failure(self, arm: str, exchange: Exchange) -> Attempt:
+        is_ours = exchange.failure in ("stale_connection", "client_limit")
+        return Attempt("cancelled" if is_ours else "failed", exchange.failure, arm=arm, status=exchange.status)
+
+    def _response(self, arm: str, exchange: Exchange) -> Attempt:
+        reading = self.dialect.read(exchange.status, exchange.headers, exchange.chunks)
+        attempt = Attempt(
+            *astuple(reading),  # an attempt begins with a reading's fields
+            arm=arm,
+            status=exchange.status,
+            slack_ns=exchange.slack_ns,
+            kernel_stamp=exchange.kernel_stamp,
+            download_ns=download_ns(exchange.chunks, exchange.stop_ns - exchange.start_ns),
+            rtt_ns=exchange.rtt_ns,
+        )
+        if tokens := attempt.input_tokens:
+            self._counts_tokens = True
+            if attempt.cached_tokens:
+                attempt.cached = attempt.cached_tokens >= tokens - 1  # llama.cpp always redoes one
+        elif tokens == 0:
+            attempt.cached = self._counts_tokens  # CLM and OpenRouter count only what missed the cache
+        if self._mask.active:
+            attempt.model = self._mask(attempt.model)
+            attempt.request_id = self._mask(attempt.request_id)
+            attempt.server_source = self._mask(attempt.server_source)
+        return attempt
+
+    def _settle(self, attempt: Attempt, body: bytes) -> None:
+        if attempt.cost is None and may_be_billed(attempt):
+            attempt.cost_ceiling = self.dialect.worst_cost(body)
+        if self.arm.max_cost is not None:
+            self._budget.settle(self.dialect.worst_cost(body) or 0, attempt)

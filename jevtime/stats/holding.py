@@ -1,0 +1,119 @@
+"""Whether a figure meets its limit, and whether a load holds. A report and a search both ask here.
+
+A load holds if every limit holds, no backlog grows, and no more decisions fail than the limits allow.
+"""
+
+import math
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, Limit, Statistic
+from jevtime.model.populations import Scored
+from jevtime.model.run import Timeline
+from jevtime.model.scenario import Level
+from jevtime.model.table import Array
+from jevtime.model.vocabulary import Verdict
+from jevtime.stats.basics import Interval, mean, quantiles
+from jevtime.stats.dependence import mean_over_time, quantile_over_time, share_over_time
+from jevtime.stats.estimates import ONE_SIDED_MISS
+
+Backlog = Literal["steady", "growing", "unsure"]
+Cause = Literal["limit", "backlog", "failures"]
+USUAL_FAILURES = 0.05  # the most that may fail, unless a limit on coverage says otherwise
+_BACKLOG_STRETCHES = 8
+
+
+class Holding(Struct, frozen=True):
+    verdict: Verdict
+    looks_held: bool  # by the figures as they stand, sure or not
+    cause: Cause | None = None  # why it does not hold
+
+
+def judge_limit(limit: Limit, value: float | None, interval: Interval | None) -> Verdict:
+    """It holds, or fails, only if the whole interval does. A limit of all or none is about the samples themselves."""
+    is_absolute = limit.kind == "share" and not limit.relative and limit.value == (0 if limit.is_upper else 1)
+    if interval is None or is_absolute:
+        return "holds" if limit.met_by(value) else "fails"
+    ends = [limit.met_by(end) for end in interval]
+    return "holds" if all(ends) else "unsure" if any(ends) else "fails"
+
+
+def latency_figure(values_ms: Array, statistic: Statistic) -> tuple[float | None, Interval | None]:
+    """Of latencies in the order of time: the figure, and an interval each of whose ends is a 95% bound."""
+    if not len(values_ms):
+        return None, None
+    if statistic == "mean":
+        return mean(values_ms), mean_over_time(values_ms, ONE_SIDED_MISS)
+    [value] = quantiles(values_ms, [QUANTILES[statistic]])
+    return value, quantile_over_time(values_ms, QUANTILES[statistic], ONE_SIDED_MISS)
+
+
+def backlog_of(values_ms: Array) -> Backlog:
+    """From an open loop's waits for a verdict, in the order of time.
+
+    A queue that keeps up either clears in every stretch, or stays at one length. One that does not keeps rising.
+    """
+    if len(values_ms) < _BACKLOG_STRETCHES:
+        return "unsure"
+    parts = np.array_split(values_ms, _BACKLOG_STRETCHES)
+    medians = np.array([np.median(part) for part in parts])
+    lowest = np.array([part.min() for part in parts])
+    unqueued = float(np.median(values_ms[:5]))
+    rising_pairs = sum(later > earlier for earlier, later in combinations(medians.tolist(), 2))
+    is_rising = rising_pairs >= 24 and medians[-1] - medians[0] > 0.05 * unqueued  # of 28 pairs
+    if is_rising and lowest[-1] > 1.25 * medians[0] and medians[-1] > 1.5 * medians[0]:
+        return "growing"
+    always_clears = lowest.max() <= lowest[0] + 0.25 * unqueued
+    is_level = medians[1:].max() <= 1.2 * medians[1:].min()
+    return "steady" if (always_clears or is_level) and not is_rising else "unsure"
+
+
+def judge_load(run: Timeline, scored: Scored, load: Level, limits: list[Limit]) -> Holding:
+    got_verdict = scored.verdict_flags(run)
+    findings: list[Holding] = []
+    if load.rate is not None:
+        backlog = backlog_of(scored.waits("to_verdict", run).answered().ms)
+        verdict: Verdict = "holds" if backlog == "steady" else "fails" if backlog == "growing" else "unsure"
+        findings.append(Holding(verdict, looks_held=backlog != "growing", cause="backlog"))
+    findings.append(_judge_failures(got_verdict, limits))
+    for limit in limits:
+        if limit.figure in LATENCY_FIGURES:
+            population, statistic = LATENCY_FIGURES[limit.figure]
+            findings.append(_judge_latency(limit, scored.waits(population, run).ms, statistic))
+    looks_held = all(finding.looks_held for finding in findings)
+    for worst in ("fails", "unsure"):
+        for finding in sorted(findings, key=lambda finding: finding.looks_held):
+            if finding.verdict == worst:
+                return Holding(finding.verdict, looks_held=looks_held, cause=finding.cause)
+    return Holding("holds", looks_held=True)
+
+
+def _judge_latency(limit: Limit, values_ms: Array, statistic: Statistic) -> Holding:
+    value, interval = latency_figure(values_ms, statistic)
+    verdict = judge_limit(limit, value, interval)
+    # One stray failure in a short level must not send a search downwards.
+    without_worst, _ = latency_figure(np.sort(values_ms)[:-1], statistic)
+    looks_held = verdict == "holds" or (verdict == "unsure" and limit.met_by(without_worst))
+    return Holding(verdict, looks_held=looks_held, cause="limit")
+
+
+def _judge_failures(got_verdict: Array, limits: list[Limit]) -> Holding:
+    """A limit on coverage is judged like any other. Without one, the latency limits' own allowance counts."""
+    count = len(got_verdict)
+    failures = count - int(got_verdict.sum())
+    interval = share_over_time(got_verdict, ONE_SIDED_MISS) or (0, 0)
+    if on_coverage := [limit for limit in limits if limit.figure == "coverage"]:
+        strictest = max(on_coverage, key=lambda limit: limit.value)
+        allowed = 1 - strictest.value
+        verdict = judge_limit(strictest, mean(got_verdict), interval)
+    else:
+        shares = [QUANTILES.get(LATENCY_FIGURES[limit.figure][1], 0) for limit in limits]
+        allowed = min(USUAL_FAILURES, 1 - max(shares))
+        verdict = (
+            "holds" if count and failures <= allowed * count else "fails" if interval[1] < 1 - allowed else "unsure"
+        )
+    looks_held = verdict == "holds" or (verdict == "unsure" and failures <= math.floor(allowed * count) + 1)
+    return Holding(verdict, looks_held=looks_held, cause="failures")

@@ -1,0 +1,71 @@
+"""The arms of one run against each other in speed. A report and a run with a `precision` both ask here."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+
+from jevtime.model.endpoint import address_of
+from jevtime.model.populations import Scored, Waits
+from jevtime.model.run import Timeline
+from jevtime.model.scenario import Scenario
+from jevtime.stats.basics import median, ratio
+from jevtime.stats.bootstrap import Resamples
+from jevtime.stats.changes import QuantileSamples, Separation, on_common_cases, quantile_ratio, time_apart
+from jevtime.stats.dependence import quantile_over_time
+from jevtime.stats.estimates import MISS, Estimate, shared_miss
+
+
+class SpeedRatio(Struct, frozen=True):
+    a: str
+    b: str
+    ratio: float | None  # of the median waits for a verdict, a over b, on the cases that both answered
+    estimate: Estimate | None
+    common_cases: int
+    took_turns: bool
+
+
+def separation(scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
+    if not scenario.servers:  # imported logs have clocks of their own
+        return Separation(apart=1, shares_a_server=False)
+    addresses = [{address_of(scenario.servers[judge].url) for judge in scenario.judges_of(name)} for name in names]
+    return Separation(apart=time_apart(a, b), shares_a_server=addresses[0] == addresses[1])
+
+
+def speed_ratios(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> Iterator[SpeedRatio]:
+    waits = {name: scored.waits("to_verdict", run) for name, scored in arms.items()}
+    clusters = np.concatenate([np.unique(each.clusters) for each in waits.values()])
+    samples = QuantileSamples(Resamples(clusters), share=0.5)
+    for b, a in combinations(arms, 2):
+        of_a, of_b = on_common_cases(waits[a], waits[b])
+        apartness = separation(scenario, (a, b), of_a, of_b)
+        yield SpeedRatio(
+            a=a,
+            b=b,
+            ratio=ratio(median(of_a.ms), median(of_b.ms)),
+            estimate=quantile_ratio(of_a, of_b, samples, apartness),
+            common_cases=len(np.unique(of_a.cases)),
+            took_turns=apartness.apart < 1,
+        )
+
+
+def pair_miss(run: Timeline, arm_count: int) -> float:
+    """How often each interval between two arms may miss. With gold labels, accuracy is compared too."""
+    has_gold = any(any(case.labels) for case in run.cases)
+    return shared_miss(math.comb(arm_count, 2), has_other_figures=has_gold)
+
+
+def widest_margin(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> float:
+    """Half the width of the widest interval, as a share. Of one arm, that is its median's."""
+    if len(arms) == 1:
+        [scored] = arms.values()
+        low, high = quantile_over_time(scored.waits("to_verdict", run).answered().ms, 0.5, MISS)
+        return math.sqrt(high / low) - 1 if low else math.inf
+    miss = pair_miss(run, len(arms))
+    widths = []
+    for each in speed_ratios(run, scenario, arms):
+        low, high = each.estimate.interval(miss) if each.estimate else (-math.inf, math.inf)
+        widths.append(high - low)
+    return math.expm1(min(max(widths) / 2, 700))

@@ -1,0 +1,63 @@
+"""Each warning has its cause, and a clean run has none."""
+
+from typing import get_args
+
+import pytest
+
+from jevtime.analysis.warnings import ADVICE, Code
+from jevtime.model.records import Event, Span
+from jevtime.model.scenario import Level
+from tests.support.fixtures import GOLD, attempt, build_run, steady_run
+from tests.support.simulation import Judge, simulate, timing
+
+
+def steady(**fields):
+    return lambda folder: steady_run(folder, **fields).summarised()
+
+
+def built(fields=lambda _: {}, **options):
+    def make(folder):
+        rows = [attempt("a", case, **({"said": GOLD[case]} | fields(case))) for case in range(100)]
+        return build_run(folder, rows, GOLD, **options).summarised()
+
+    return make
+
+
+def simulated(server, **load):
+    return lambda _: simulate({"a": Judge(timing(**server))}, **load).summary
+
+
+SERIAL_100_S = Span("turn", "a", 0, 100 * 10**9, load=Level(concurrency=1))
+CAUSES = {
+    "arm_stopped": built(others=[Event("arm_stopped", "a", message="no key")], finished=False),
+    "worker_lost": built(others=[Event("worker_lost", message="worker 1 of 1 was lost")], finished=False),
+    "busy_machine": steady(others=[Event("busy_machine", message="90%")]),
+    "partial": built(finished=False),
+    "read_stamps": steady(kernel_stamp=False),
+    "imprecise": simulated({"latency": "lognormal:30ms:0.3"}, precision=0.001, duration=20),
+    "few_samples": simulated({}, cases=58),
+    "overloaded": simulated({"slots": 1}, rate=50),
+    "drift": built(lambda case: {"ms": 10 + case}),
+    "cache_hits": built(lambda case: {"cached": case == 0}),
+    "truncated": steady(missing=1),
+    "model_alias": built(model="jev-latest"),
+    "rate_capped": built(others=[SERIAL_100_S], max_rpm=60),
+    "model_changed": built(lambda case: {"model": f"m-{case // 50}"}),
+    "input_cut": steady(input_cut=True),
+    "rate_limited": built(lambda case: {} if case else {"said": None, "outcome": "error", "reason": "http_429"}),
+    "short_window": simulated({}, cases=60, concurrency=50),
+    "client_limited": steady(slack_ns=50_000_000),
+    "one_answer": built(lambda _: {"said": "allow"}),
+    "no_verdict": built(lambda _: {"said": None, "reason": "malformed", "reply": "I think it is fine."}),
+}
+
+
+def test_a_clean_run_has_no_warning(tmp_path):
+    assert steady()(tmp_path / "steady").warnings == built()(tmp_path / "built").warnings == []
+    assert simulated({})(None).warnings == []
+
+
+@pytest.mark.parametrize("code", get_args(Code))
+def test_each_warning_has_its_cause_and_its_advice(tmp_path, code):
+    [warning] = CAUSES[code](tmp_path / "run").warnings
+    assert warning.code == code and warning.message.endswith(ADVICE[code])
