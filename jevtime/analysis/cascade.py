@@ -9,7 +9,7 @@ from jevtime.analysis.arms import ArmData
 from jevtime.analysis.graded import common
 from jevtime.model.errors import InputError
 from jevtime.model.limits import Kind, Limit, parse_limit
-from jevtime.model.table import Array, known
+from jevtime.model.table import Array, Attempts, known
 from jevtime.stats.basics import Interval, finite, mean, quantiles, ratio
 from jevtime.stats.bootstrap import Resamples
 from jevtime.stats.confidence import auroc, split_clusters
@@ -107,6 +107,20 @@ class Replay(Struct, frozen=True):
         return list(observed[np.linspace(0, len(observed) - 1, min(most, len(observed))).round().astype(int)].tolist())
 
 
+def with_retries_ns(arm: ArmData, decisions: Attempts) -> Array:
+    """The time that each of these decisions took, with every failed try and back-off on the way."""
+    attempts = arm.scored.first_pass
+    was_retried = np.isin(decisions.decision_key, attempts.where(attempts.try_number > 0).decision_key)
+    from_first_start_ns = np.fmax(decisions.decision_ns, decisions.end_ns - decisions.began_ns)
+    return np.where(was_retried, from_first_start_ns, decisions.decision_ns)
+
+
+def _time_ns(arm: ArmData) -> Array:
+    """Of its first decision on each case. NaN where a cache answered."""
+    decisions = arm.first_decisions
+    return np.where(np.isnan(decisions.time_ns()), np.nan, with_retries_ns(arm, decisions.rows))
+
+
 def replay(first: ArmData, fallback: ArmData, question: int) -> Replay:
     firsts = first.first_decisions
     fallbacks = fallback.first_decisions
@@ -120,7 +134,7 @@ def replay(first: ArmData, fallback: ArmData, question: int) -> Replay:
         certainty=np.where(first_answers.said >= 0, certainty, -math.inf),
         right=np.stack([first_answers.right, fallback_answers.right]),
         valid=np.stack([first_answers.said >= 0, fallback_answers.said >= 0]),
-        time_ms=np.stack([firsts.time_ns()[in_first], fallbacks.time_ns()[in_fallback]]) / 1e6,
+        time_ms=np.stack([_time_ns(first)[in_first], _time_ns(fallback)[in_fallback]]) / 1e6,
         cost=np.stack([firsts.cost()[in_first], fallbacks.cost()[in_fallback]]),
     )
 

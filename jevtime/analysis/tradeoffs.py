@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from jevtime.analysis.arms import ArmData, RunArms
-from jevtime.analysis.cascade import Point, replay
+from jevtime.analysis.cascade import Point, replay, with_retries_ns
 from jevtime.analysis.figures import Latency, latency
 from jevtime.model.arms import CascadeArm
 from jevtime.stats.basics import mean, undominated
@@ -15,8 +15,9 @@ _FRONTIER_THRESHOLDS = 12
 class LiveCascade(Struct, frozen=True):
     first: str
     fallback: str
-    threshold: float
+    threshold: float | None  # None: the fallback is asked only where there is no verdict
     escalated_share: float | None
+    measured_ms: Latency  # these three include timeouts, retries and back-off
     accepted_ms: Latency
     escalated_ms: Latency
     predicted: Point | None  # from the two arms' own decisions in this run
@@ -38,14 +39,18 @@ def live_cascade(arm: ArmData, whole: RunArms) -> LiveCascade | None:
         return None
     predicted = None
     if cascade.first in whole.arms and cascade.fallback in whole.arms:
-        predicted = replay(whole.arms[cascade.first], whole.arms[cascade.fallback], question=0).at(cascade.threshold)
+        cases = replay(whole.arms[cascade.first], whole.arms[cascade.fallback], question=0)
+        predicted = cases.at(cascade.threshold or 0)
+    sent = arm.scored.decided.judge.only(cascade.first, cascade.fallback)
+    verdicts = arm.scored.headline
     return LiveCascade(
         first=cascade.first,
         fallback=cascade.fallback,
         threshold=cascade.threshold,
-        escalated_share=mean(arm.scored.decided.judge.among(cascade.fallback)),
-        accepted_ms=latency(arm.scored.headline.judge.only(cascade.first).decision_ns),
-        escalated_ms=latency(arm.scored.headline.judge.only(cascade.fallback).decision_ns),
+        escalated_share=mean(sent.judge.among(cascade.fallback)),
+        measured_ms=latency(with_retries_ns(arm, verdicts)),
+        accepted_ms=latency(with_retries_ns(arm, verdicts.judge.only(cascade.first))),
+        escalated_ms=latency(with_retries_ns(arm, verdicts.judge.only(cascade.fallback))),
         predicted=predicted,
     )
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from jevtime.model.bounds import Count, Dollars, Pause, Seconds, Section
+from jevtime.model.bounds import Count, Dollars, Pause, Retries, Seconds, Section
 from jevtime.model.price import Price
 
 
@@ -32,6 +32,9 @@ class ServerArm(Arm, frozen=True):
     start: list[str] = []
     start_timeout: Seconds = 300.0
     cooldown: Pause = 0.0
+    timeout: Seconds | None = None  # these three replace the load's
+    retries: Retries | None = None
+    backoff: Pause | None = None
 
 
 class GenerativeArm(ServerArm, frozen=True):
@@ -50,8 +53,8 @@ class GenerativeArm(ServerArm, frozen=True):
 
 
 class CascadeArm(Arm, frozen=True, kw_only=True):
-    """Asks `first`, and `fallback` too unless that gives a verdict at least as certain as the threshold."""
+    """Asks `first`, and `fallback` too unless that gives a verdict, at least as certain as any threshold."""
 
     first: str
     fallback: str
-    threshold: Annotated[float, Meta(ge=0, le=1)]
+    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None

@@ -15,6 +15,7 @@ Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 InFlight = Annotated[int, Meta(ge=1, le=MAX_IN_FLIGHT)]
 Rate = Annotated[float, Meta(ge=MIN_RATE, le=MAX_RATE)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
+Retries = Annotated[int, Meta(ge=0, le=100)]
 Seed = Annotated[int, Meta(ge=0, le=2**32)]
 
 

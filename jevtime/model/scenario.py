@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
-from jevtime.model.bounds import Count, InFlight, Rate, Seconds, Section, Seed
+from jevtime.model.bounds import Count, InFlight, Pause, Rate, Retries, Seconds, Section, Seed
 from jevtime.model.question import Question
 from jevtime.model.vocabulary import ArmOrder
 
@@ -32,7 +32,8 @@ class Load(Section, frozen=True):
     duration: Seconds | None = None
     warmup: Annotated[int, Meta(ge=0, le=10_000)] = 3
     timeout: Seconds = 60.0
-    retries: Annotated[int, Meta(ge=0, le=100)] = 0
+    retries: Retries = 0
+    backoff: Pause | None = None
     passes: Annotated[int, Meta(ge=1, le=1000)] = 1
     order: ArmOrder | None = None
     connections: Literal["reuse", "new"] = "reuse"
@@ -61,6 +62,14 @@ class Sweep(Section, frozen=True):
     slo: str | None = None
 
 
+class Patience(Struct, frozen=True):
+    """How long one judge is waited for, and how often it is asked again."""
+
+    timeout_s: float
+    retries: int
+    backoff_s: float | None  # None: the usual one
+
+
 class Scenario(Section, frozen=True):
     arms: dict[str, Arm]
     questions: dict[str, Question] = {}
@@ -71,6 +80,24 @@ class Scenario(Section, frozen=True):
         """The arms whose servers a decision of this arm may call."""
         arm = self.arms[name]
         return (arm.first, arm.fallback) if isinstance(arm, CascadeArm) else (name,)
+
+    def may_be_down(self, name: str, judge: str) -> bool:
+        """Whether the arm has a fallback for just that."""
+        arm = self.arms[name]
+        return isinstance(arm, CascadeArm) and not arm.threshold and judge == arm.first
+
+    def patience_with(self, judge: str) -> Patience:
+        """The judge's own keys, or else the load's. They also hold where a cascade calls it."""
+        arm = self.servers[judge]
+        return Patience(
+            timeout_s=self.load.timeout if arm.timeout is None else arm.timeout,
+            retries=self.load.retries if arm.retries is None else arm.retries,
+            backoff_s=self.load.backoff if arm.backoff is None else arm.backoff,
+        )
+
+    def timeout_s(self, name: str) -> float:
+        """Of one call to each of the arm's judges."""
+        return sum(self.patience_with(judge).timeout_s for judge in self.judges_of(name))
 
     @property
     def servers(self) -> dict[str, ServerArm]:

@@ -22,7 +22,7 @@ from jevtime.scenario.rules import check_scenario
 from jevtime.scenario.text import open_text
 
 MAX_SCENARIO_BYTES = 2**20
-_DURATIONS = ("duration", "timeout", "cooldown", "start_timeout")
+_DURATIONS = ("duration", "timeout", "backoff", "cooldown", "start_timeout")
 
 
 def read_scenario(path: Path) -> dict[str, Any]:
@@ -67,8 +67,8 @@ def build_arm(table: Any, where: str) -> Arm:
         kind = arm_type(table["dialect"]) if table.get("dialect") else ServerArm
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    if kind is CascadeArm and not table.keys() >= set(CascadeArm.__struct_fields__):
-        raise InputError(f"{where}: a cascade needs first, fallback and threshold")
+    if kind is CascadeArm and not table.keys() >= {"first", "fallback"}:
+        raise InputError(f"{where}: a cascade needs first and fallback")
     for key in table.keys() - set(kind.__struct_fields__):
         owners = dialects_with(key)
         if owners and kind is CascadeArm:

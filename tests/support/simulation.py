@@ -130,8 +130,8 @@ class SimulatedRun:
                 attempt.input_tokens, attempt.cached_tokens = len(text), service.cached_characters
         if status is not None:
             attempt.outcome, attempt.reason, attempt.status = "error", status_reason(status), status
-        elif end_s - start_s > self.plan.load.timeout:
-            attempt.outcome, attempt.reason, end_s = "failed", "timeout", start_s + self.plan.load.timeout
+        elif end_s - start_s > self.plan.scenario.timeout_s(arm):
+            attempt.outcome, attempt.reason, end_s = "failed", "timeout", start_s + self.plan.scenario.timeout_s(arm)
         elif case >= 0:
             [gold] = self.plan.cases[case].labels
             attempt.answers = (Answer(gold if rng.random() < judge.accuracy else WRONG[gold]),)

@@ -111,12 +111,13 @@ def _cascade(name: str, arm: ArmSummary) -> Iterator[Block]:
     def row(label: str, latency: Latency, escalated: str = "", right: str = "") -> list[str]:
         return [label, *_cells(latency), words.ms(latency.mean), escalated, right]
 
-    rows = [row("measured", arm.latency_ms.compliant, words.share(cascade.escalated_share), accuracy(arm))]
+    rows = [row("measured", cascade.measured_ms, words.share(cascade.escalated_share), accuracy(arm))]
     if (point := cascade.predicted) and point.n:
         predicted = Latency(n=point.n, median=point.median_ms, p95=point.p95_ms, p99=None, mean=point.mean_ms)
         rows.append(row("predicted", predicted, words.share(point.escalated / point.n), words.share(point.accuracy)))
     rows += [row("accepted", cascade.accepted_ms), row("escalated", cascade.escalated_ms)]
-    title = f"{name}: {cascade.first}, then {cascade.fallback} below {cascade.threshold:g}, in ms"
+    when = f"below {cascade.threshold:g}" if cascade.threshold else "where it gives no verdict"
+    title = f"{name}: {cascade.first}, then {cascade.fallback} {when}, in ms"
     yield from section(title, ("decisions", "n", "median", "p95", "mean", "escalated", "accuracy"), rows)
 
 

@@ -20,7 +20,7 @@ from jevtime.runner.coordinator.workers import WorkerPool
 from jevtime.runner.messages import Done, Go, PrepareTurn, SendFiller
 from jevtime.runner.rules import schedule, warm_up
 from jevtime.runner.rules.budget import dollars_left
-from jevtime.runner.rules.health import is_still_starting
+from jevtime.runner.rules.health import is_outage, is_still_starting
 from jevtime.runner.rules.plan import Plan, starters
 from jevtime.runner.rules.turns import Turn
 
@@ -71,7 +71,7 @@ class Coordinator:
             while not (arm in self._progress.stopped or self._workers.should_stop or self._is_refused()):
                 marker = schedule.next_warm_up_marker(self._plan, self._progress, arm, judge, self._salt)
                 if marker is None or (only_check and calls and not warm_up.failed(calls)):
-                    if warm_up.failed(calls):
+                    if warm_up.failed(calls) and not (self._scenario.may_be_down(arm, judge) and is_outage(calls)):
                         self._stop_arm(arm, f"the warm-up of {judge} failed. {complaint(calls[-1])}")
                     break
                 self._stage(arm, "warming up")
@@ -115,7 +115,9 @@ class Coordinator:
         self._observer.stage(arm, text)
 
     def _stop_on_problem(self, arm: str, replies: list[Done]) -> None:
-        if problem := self._exit_message(arm) or next((reply.problem for reply in replies if reply.problem), ""):
+        needed = [judge for judge in self._scenario.judges_of(arm) if not self._scenario.may_be_down(arm, judge)]
+        exits = [self._exit_message(judge) for judge in needed]
+        if problem := next(filter(None, exits + [reply.problem for reply in replies]), ""):
             self._stop_arm(arm, problem)
 
     def _stop_arm(self, arm: str, problem: str) -> None:

@@ -1,9 +1,10 @@
 """A decision's next step: send again, ask the other order, ask the fallback, or finish.
 
 - A stale connection is sent again at once, on a new one, and costs no try.
-- A failure, 408, 429 or 5xx is retried while `retries` lasts, after the wait that the server asks for or a back-off.
+- A failure, 408, 429 or 5xx is retried while that judge's `retries` last, after the wait that the server asks for or
+  a back-off.
 - A verdict on one order of a pair leads to the other order.
-- A cascade's first judge leads to the fallback, unless its verdict is sure enough on every question.
+- A cascade's first judge leads to the fallback, unless it gives a verdict that is sure enough on every question.
 """
 
 import math
@@ -19,17 +20,19 @@ from jevtime.model.arms import CascadeArm
 from jevtime.model.pairwise import align, verdicts
 from jevtime.model.question import Answer, Question
 from jevtime.model.records import Attempt
-from jevtime.model.scenario import Scenario
+from jevtime.model.scenario import Patience, Scenario
 from jevtime.model.vocabulary import MAY_HAVE_BEEN_READ
 
 _LONGEST_WAIT_S = 600
+_USUAL_BACKOFF_S = 0.5
+_DOUBLES_UP_TO_S = 5.0
 
 
 class DecisionRules(Struct, frozen=True):
     questions: tuple[Question, ...]
     orders: int
-    retries: int
-    threshold: float | None = None  # a cascade's
+    patience: tuple[Patience, ...]  # with each judge, in the order of asking
+    threshold: float | None = None  # a cascade's; 0 where any verdict stands
 
 
 class Step(Struct, frozen=True):
@@ -53,8 +56,8 @@ def decision_rules(scenario: Scenario, arm: str) -> DecisionRules:
     return DecisionRules(
         questions=tuple(scenario.questions.values()),
         orders=scenario.orders,
-        retries=scenario.load.retries,
-        threshold=settings.threshold if isinstance(settings, CascadeArm) else None,
+        patience=tuple(map(scenario.patience_with, scenario.judges_of(arm))),
+        threshold=(settings.threshold or 0) if isinstance(settings, CascadeArm) else None,
     )
 
 
@@ -111,12 +114,19 @@ def _following_step(rules: DecisionRules, step: Step, attempt: Attempt) -> int |
 
 
 def _retry_wait_s(rules: DecisionRules, step: Step, attempt: Attempt, asked_wait_s: float | None) -> float | None:
-    if step.tries >= rules.retries or not _is_worth_retrying(attempt):
+    patience = rules.patience[step.number // rules.orders]
+    if step.tries >= patience.retries or not _is_worth_retrying(attempt):
         return None
     if asked_wait_s is not None:
         return asked_wait_s if asked_wait_s <= _LONGEST_WAIT_S else None
+    if patience.backoff_s is not None:
+        return _doubled_s(patience.backoff_s, step.tries)
     jitter = random.Random(attempt.start_ns).random() / 4  # so that requests that failed together come back apart
-    return min(5.0, 0.5 * 2.0**step.tries) * (1 - jitter)
+    return _doubled_s(_USUAL_BACKOFF_S, step.tries) * (1 - jitter)
+
+
+def _doubled_s(backoff_s: float, times: int) -> float:
+    return max(backoff_s, min(_DOUBLES_UP_TO_S, backoff_s * 2.0**times))
 
 
 def _is_worth_retrying(attempt: Attempt) -> bool:

@@ -8,13 +8,17 @@
 | nothing: the client cancelled it            | as before         | as before |
 
 A server that is behind may still be working on what was abandoned; an answered probe shows that it has caught up.
-After ten failures in a row it is examined with probes. They wait longer than the run's timeout, so a short timeout
+After ten failures in a row it is examined with probes. They wait longer than the arm's timeout, so a short timeout
 that is being measured does not make a slow server look dead.
+
+A judge with a fallback behind it is never examined, since its failures are what that arm is there to show. Once it has
+left a probe unanswered it is down, and that arm sends it no more probes until it answers again.
 """
 
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jevtime.model.records import STILL_LOADING, Attempt
 from jevtime.model.vocabulary import Reason
@@ -30,6 +34,7 @@ _PASSING_STATUSES = (408, 409, 425, 429)
 class Health(Struct, frozen=True):
     failures_in_a_row: int = 0
     is_behind: bool = False
+    is_down: bool = False
 
     @property
     def is_suspect(self) -> bool:
@@ -40,15 +45,19 @@ class Health(Struct, frozen=True):
             case "alive":
                 return Health(failures_in_a_row=0, is_behind=self.is_behind and attempt.phase == "scored")
             case "slow":
-                return Health(failures_in_a_row=self.failures_in_a_row + 1, is_behind=True)
+                return replace(self, failures_in_a_row=self.failures_in_a_row + 1, is_behind=True)
             case "gone":
-                return Health(failures_in_a_row=self.failures_in_a_row + 1, is_behind=self.is_behind)
+                return replace(self, failures_in_a_row=self.failures_in_a_row + 1)
             case "nothing":
                 return self
 
-    def interrupts(self, is_serial: bool) -> bool:
+    def is_worth_waiting_for(self, has_fallback: bool) -> bool:
+        """Whether a probe should let the server catch up."""
+        return self.is_behind and not (has_fallback and self.is_down)
+
+    def interrupts(self, is_serial: bool, has_fallback: bool) -> bool:
         """Whether a closed loop must pause for a probe. Under load, other requests are queueing anyway."""
-        return self.is_suspect or (self.is_behind and is_serial)
+        return (self.is_suspect and not has_fallback) or (is_serial and self.is_worth_waiting_for(has_fallback))
 
 
 HEALTHY = Health()
@@ -78,6 +87,11 @@ def is_misconfigured(attempt: Attempt) -> bool:
     """It says that the key, URL or model is wrong."""
     refused = attempt.outcome == "error" and (attempt.status < 500 or attempt.status == 501)
     return attempt.reason in _UNREACHABLE or (refused and attempt.status not in _PASSING_STATUSES)
+
+
+def is_outage(warm_up_calls: list[Attempt]) -> bool:
+    """Nothing takes a connection. A wrong key, name or certificate is a mistake instead."""
+    return all(call.reason == "connect" for call in warm_up_calls)
 
 
 def is_still_starting(attempt: Attempt) -> bool:

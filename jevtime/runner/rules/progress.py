@@ -126,16 +126,17 @@ class Progress:
             key = self._sittings[segment], segment
             backlog.windows_ns[key] = backlog.windows_ns.get(key, 0) + span.window_ns
         if span.cut:
-            lost = self._most_lost(span.load, backlog)
+            lost = self._most_lost(span.arm, span.load, backlog)
             self.unrecorded[span.arm] += lost
             backlog.reached += lost
 
-    def _most_lost(self, level: Level, backlog: Backlog) -> int:
+    def _most_lost(self, arm: str, level: Level, backlog: Backlog) -> int:
         """Those in flight at a kill, and those whose records were on their way. A turn's first is sent on at once."""
         load = self._plan.load
         mean_s = backlog.summed_ns / backlog.attempts / 1e9 if backlog.summed_ns else None
         if level.rate is not None:
-            in_flight = min(load.max_in_flight, level.rate * (2 * mean_s if mean_s else load.timeout) + 1)
+            longest_s = 2 * mean_s if mean_s else self._plan.scenario.timeout_s(arm)
+            in_flight = min(load.max_in_flight, level.rate * longest_s + 1)
             per_s = level.rate
         else:
             in_flight = level.concurrency or 1

@@ -157,7 +157,7 @@ def _round_size(plan: Plan, progress: Progress, group: list[str], work: Work) ->
     if work.load.rate is None:
         in_flight: float = work.load.concurrency or 1
     else:
-        slowest_s = max(progress.latency_ns(arm) for arm in group) / 1e9 or plan.load.timeout
+        slowest_s = max(progress.latency_ns(arm) for arm in group) / 1e9 or max(map(plan.scenario.timeout_s, group))
         in_flight = work.load.rate * slowest_s
     smallest = math.ceil(_WAVES * in_flight)
     planned = plan.decisions_at(work.load) or work.total

@@ -24,11 +24,12 @@ class Judge:
         self.name = name
         self.arm = arm = scenario.servers[name]
         self.dialect = dialect_of(arm, scenario.questions)
+        self.timeout_s = scenario.patience_with(name).timeout_s
         self.pool = Pool(
             arm.url,
             headers_of(arm, self.dialect),
             wall,
-            scenario.load.timeout,
+            self.timeout_s,
             proxy=arm.proxy,
             ca_file=arm.ca and str(folder / Path(arm.ca).expanduser()),
             reuse=(arm.connections or scenario.load.connections) == "reuse",

@@ -24,7 +24,6 @@ class TurnLoop:
     ) -> None:
         self._turn = turn = order.turn
         self._is_sweep = order.is_sweep
-        self._load = load
         self._sender = sender
         self._prober = prober
         self._outbox = outbox
@@ -99,7 +98,7 @@ class TurnLoop:
                 span.queued += free_slots.locked()
                 await free_slots.acquire()
                 scheduled_ns = due_ns - self._outbox.origin_ns
-                if stop.set_ns or now_ns() - due_ns > self._load.timeout * 1e9:
+                if stop.set_ns or now_ns() - due_ns > self._sender.timeout_s * 1e9:
                     self._sender.cancel(decision, "interrupted" if stop.set_ns else "client_limit", scheduled_ns)
                     free_slots.release()
                     continue
@@ -119,13 +118,15 @@ class TurnLoop:
 
     async def _examine(self) -> None:
         for judge in self._sender.judges:
-            await self._prober.examine(judge)
+            if not self._sender.has_fallback(judge):
+                await self._prober.examine(judge)
         self._sender.needs_probe = False
 
     async def recover(self) -> None:
         """Before another arm's turn, another level or the next serial call, the server works off what timed out."""
-        behind = [judge for judge in self._sender.judges if judge.health.is_behind]
-        if (behind or self._sender.needs_probe) and not self._stop.set_ns:
+        sender = self._sender
+        behind = [judge for judge in sender.judges if judge.health.is_worth_waiting_for(sender.has_fallback(judge))]
+        if (behind or sender.needs_probe) and not self._stop.set_ns:
             with self._outbox.span("warmup", self._turn.arm):
                 for judge in behind:
                     await self._prober.catch_up(judge, most_probes=_PROBES_AFTER_A_LEVEL if self._is_sweep else 1)

@@ -2,14 +2,12 @@
 
 import os
 
-from msgspec.structs import replace
-
 from jevtime.model.marker import make_marker
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Load
 from jevtime.model.vocabulary import Phase
 from jevtime.runner.complaints import complaint
-from jevtime.runner.rules.health import EXAMINATION_PAUSES_S, HEALTHY, is_dead, probe_timeout_s
+from jevtime.runner.rules.health import EXAMINATION_PAUSES_S, HEALTHY, Health, is_dead, probe_timeout_s
 from jevtime.runner.worker.judge import Judge
 from jevtime.runner.worker.outbox import Outbox
 from jevtime.runner.worker.stop import StopSignal
@@ -26,7 +24,7 @@ class Prober:
     async def send(self, judge: Judge, phase: Phase, marker: str) -> Attempt | None:
         """None if a cap or a stop held it back."""
         body = judge.dialect.request(self._filler, marker)
-        timeout_s = self._load.timeout if phase == "warmup" else probe_timeout_s(self._load.timeout)
+        timeout_s = judge.timeout_s if phase == "warmup" else probe_timeout_s(judge.timeout_s)
         for new_connection in (False, True):
             if not await judge.admit(body, self._stop):
                 return None
@@ -49,8 +47,11 @@ class Prober:
         for _ in range(most_probes):
             if judge.health.is_behind:
                 await self._probe(judge)
-        failures = min(judge.health.failures_in_a_row, failures_before)
-        judge.health = replace(judge.health, failures_in_a_row=failures, is_behind=False)
+        judge.health = Health(
+            failures_in_a_row=min(judge.health.failures_in_a_row, failures_before),
+            is_behind=False,
+            is_down=judge.health.is_behind,
+        )
 
     async def examine(self, judge: Judge) -> None:
         """Stops the arm, unless a probe shows that the server is there."""

@@ -21,6 +21,7 @@ class Sender:
         self, turn: Turn, scenario: Scenario, judges: list[Judge], states: CaseStates, outbox: Outbox, stop: StopSignal
     ) -> None:
         self.judges = judges
+        self.timeout_s = scenario.timeout_s(turn.arm)
         self.deadline_ns = math.inf  # no decision is started after this
         self.needs_probe = False
         self._turn = turn
@@ -76,10 +77,14 @@ class Sender:
             self.cancel(decision, "interrupted", scheduled_ns)
         return False
 
+    def has_fallback(self, judge: Judge) -> bool:
+        return judge is not self.judges[-1]
+
     def _follow_health(self, judge: Judge, attempt: Attempt) -> None:
         health = judge.health.after(attempt)
         judge.health = HEALTHY if health == HEALTHY else health
-        self.needs_probe |= health.interrupts(is_serial=self._turn.load.concurrency == 1)
+        is_serial = self._turn.load.concurrency == 1
+        self.needs_probe |= health.interrupts(is_serial=is_serial, has_fallback=self.has_fallback(judge))
 
     def cancel(
         self,
