@@ -110,7 +110,8 @@ class Replay(Struct, frozen=True):
 def with_retries_ns(arm: ArmData, decisions: Attempts) -> Array:
     """The time that each of these decisions took, with every failed try and back-off on the way."""
     attempts = arm.scored.first_pass
-    was_retried = np.isin(decisions.decision_key, attempts.where(attempts.try_number > 0).decision_key)
+    tried_again = attempts.where(~attempts.last & ~attempts.folded)
+    was_retried = np.isin(decisions.decision_key, tried_again.decision_key)
     from_first_start_ns = np.fmax(decisions.decision_ns, decisions.end_ns - decisions.began_ns)
     return np.where(was_retried, from_first_start_ns, decisions.decision_ns)
 
