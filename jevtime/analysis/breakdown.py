@@ -47,6 +47,8 @@ class Tokens(Struct, frozen=True):
     input: int | None
     output: int | None
     cached: int | None
+    mean_input: float | None  # of the requests that report it
+    mean_output: float | None
 
 
 def scopes(arm: ArmData) -> Scopes:
@@ -127,7 +129,13 @@ def tokens(arm: ArmData) -> Tokens:
         return int(counts.sum()) if len(counts) else None
 
     rows = arm.scored.first_pass
-    return Tokens(input=total(rows.input_tokens), output=total(rows.output_tokens), cached=total(rows.cached_tokens))
+    return Tokens(
+        input=total(rows.input_tokens),
+        output=total(rows.output_tokens),
+        cached=total(rows.cached_tokens),
+        mean_input=mean(known(rows.input_tokens)),
+        mean_output=mean(known(rows.output_tokens)),
+    )
 
 
 def marked_share(arm: ArmData) -> float | None:

@@ -9,12 +9,14 @@ from jevtime.analysis import breakdown
 from jevtime.analysis.arms import ArmData, RunArms
 from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.groups import groups
+from jevtime.analysis.latency_model import LatencyModel, latency_model
 from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
 from jevtime.analysis.pairs import Pair, by_speed, most_accurate, pairs
 from jevtime.analysis.quality import DEFAULT_BINS, Quality, quality
 from jevtime.analysis.tradeoffs import Choice, LiveCascade, frontier, live_cascade
 from jevtime.analysis.warnings import ArmFacts, Notice, RunFacts, warnings
 from jevtime.model.arms import ServerArm
+from jevtime.model.arrivals import ArrivalSource
 from jevtime.model.records import SIMULATED
 from jevtime.model.vocabulary import ArmOrder, StampSource
 
@@ -41,6 +43,7 @@ class ArmSummary(GroupFigures, frozen=True, kw_only=True):
     phases_ms: breakdown.Phases
     split_ms: breakdown.Split
     tokens: breakdown.Tokens
+    latency_model: LatencyModel | None
     marked_share: float | None
     cached_share: float | None
     levels: list[LevelFigures]
@@ -55,6 +58,7 @@ class About(Struct, frozen=True):
     cases: int
     cases_sha256: str
     order: ArmOrder | None
+    replayed: ArrivalSource | None  # the log that gave the arrivals
     imported: bool
     percentiles: str
     stamp_source: StampSource | None
@@ -107,6 +111,7 @@ def _about(whole: RunArms) -> About:
         cases=len(whole.run.cases),
         cases_sha256=manifest.cases_sha256,
         order=manifest.order,
+        replayed=manifest.replayed,
         imported=manifest.imported,
         percentiles="linear interpolation",
         stamp_source=manifest.stamp_source,
@@ -142,6 +147,7 @@ def _arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
         phases_ms=breakdown.phases(arm),
         split_ms=breakdown.split(arm),
         tokens=breakdown.tokens(arm),
+        latency_model=latency_model(arm),
         marked_share=breakdown.marked_share(arm),
         cached_share=breakdown.cached_share(arm),
         levels=swept,

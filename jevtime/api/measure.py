@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from jevtime.model.arrivals import file_and_column
 from jevtime.model.errors import InputError, RunError, hint
 from jevtime.model.scenario import Scenario, Sweep
 from jevtime.runner.coordinator.launch import Options, launch
@@ -84,8 +86,24 @@ def make_plan(
         folder=folder,
         sweep=sweep,
     )
+    plan = _with_arrival_log(plan, is_option=bool(load and load.get("arrivals")))
     check_plan(plan)
     return plan
+
+
+def _with_arrival_log(plan: Plan, is_option: bool) -> Plan:
+    """An option's file is relative to the working folder. A scenario's is only read for the runs that have a rate."""
+    if (log := file_and_column(plan.load.arrivals or "")) is None:
+        return plan
+    if not (plan.is_search or any(level.rate for level in plan.levels)):
+        if is_option:
+            raise InputError("--arrivals needs --rate, to which the log is scaled; in a sweep, --slo does too")
+        return plan
+    from jevtime.scenario.arrivals import read_arrivals  # numpy is slow to import
+
+    file, column = log
+    folder = Path() if is_option else plan.folder
+    return replace(plan, arrival_log=read_arrivals(folder / expanduser(file), column))
 
 
 def _load_table(written: Any, options: Mapping[str, Any], sweep: Sweep | None) -> Any:

@@ -40,6 +40,13 @@ def sim(
     latency: Annotated[
         str, Option(metavar="SPEC", help="100ms, exp:MEAN, uniform:LOW:HIGH or lognormal:MEDIAN:SIGMA.")
     ] = "lognormal:50ms:0.3",
+    per_input_token: Annotated[
+        str, Option(metavar="TIME", help="Add this for each input token that is not cached, as in 0.05ms.")
+    ] = "0ms",
+    per_output_token: Annotated[str, Option(metavar="TIME", help="Add this for each output token.")] = "0ms",
+    reasoning_tokens: Annotated[
+        int, Option(metavar="N", min=0, max=10**6, help="Give each reply from 0 to N unseen output tokens.")
+    ] = 0,
     wander: Annotated[
         str | None, Option(metavar="SIGMA:TIME", help="Let its speed drift, as in 0.08:3s: by 8%, forgetting in 3 s.")
     ] = None,
@@ -74,6 +81,7 @@ def sim(
     from jevtime.judges.sim import Simulator
     from jevtime.judges.timing import Timing, parse_latency, parse_wander
     from jevtime.judges.verdicts import Verdicts
+    from jevtime.model.units import parse_seconds
     from jevtime.runner.keys import read_key
 
     if rate_limit is not None and not 0 < rate_limit < math.inf:
@@ -86,6 +94,8 @@ def sim(
         wander=None if wander is None else parse_wander(wander),
         cache=cache,
         rate_limit=rate_limit,
+        per_input_token_s=parse_seconds(per_input_token),
+        per_output_token_s=parse_seconds(per_output_token),
         seed=seed,
     )
     judge = Simulator(
@@ -93,6 +103,7 @@ def sim(
         timing=timing,
         faults=parse_faults(faults or []),
         reports_cache=cache is not None and not hide_cache,
+        most_reasoning_tokens=reasoning_tokens,
         seed=seed,
     )
     key = read_key(key_env) if key_env else None

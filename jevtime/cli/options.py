@@ -11,7 +11,9 @@ Arms = Annotated[list[str] | None, Option("--arm", metavar="NAME", help="Only th
 Limit = Annotated[int | None, Option(metavar="N", help="Only the first N cases.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Keep N requests in flight.")]
 Rate = Annotated[float | None, Option(metavar="R", help="Start R requests a second, whatever comes back.")]
-Arrivals = Annotated[str | None, Option(metavar="KIND", help="With a rate: constant or poisson.")]
+Arrivals = Annotated[
+    str | None, Option(metavar="KIND", help="With a rate: constant, poisson, or FILE:COLUMN to replay a log's times.")
+]
 InFlight = Annotated[int | None, Option(metavar="N", help="With a rate: the cap on requests in flight.")]
 Duration = Annotated[str | None, Option(metavar="30s", help="Send for this long, reusing cases with a marker.")]
 Timeout = Annotated[str | None, Option(metavar="60s", help="Give up on a request after this long.")]

@@ -11,7 +11,7 @@ from aiohttp import web
 from jevtime.judges.alarm import Alarm
 from jevtime.judges.faults import CONTENT_FAULTS, NO_FAULT, draw_fault, respond, spoil_answer, spoil_text
 from jevtime.judges.serving import Handler, Rejected, questions_of, system_one_answer
-from jevtime.judges.timing import Service, Timing
+from jevtime.judges.timing import Service, Timing, Tokens
 from jevtime.judges.verdicts import Verdicts
 
 _HANG_S = 3600
@@ -24,7 +24,13 @@ _DEFAULT_TOKEN_CAP = 1024
 
 class Simulator:
     def __init__(
-        self, verdicts: Verdicts, timing: Timing, faults: dict[str, float], reports_cache: bool, seed: int
+        self,
+        verdicts: Verdicts,
+        timing: Timing,
+        faults: dict[str, float],
+        reports_cache: bool,
+        seed: int,
+        most_reasoning_tokens: int = 0,
     ) -> None:
         self.model = verdicts.model
         self.routes: dict[str, Handler] = {"/v1/systemone": self._system_one, "/v1/chat/completions": self._chat}
@@ -33,32 +39,40 @@ class Simulator:
         self._faults = faults
         self._reports_cache = reports_cache
         self._fault_rng = Random(seed)
+        self._most_reasoning_tokens = most_reasoning_tokens
+        self._reasoning_rng = Random(f"reasoning {seed}")
         self._alarm = Alarm()
 
-    def _admit(self, prompt: str) -> tuple[str, Service]:
-        """The request's fault and its service. The queue runs on exact times, not on timers."""
+    def _reasoning_tokens(self) -> int:
+        return self._reasoning_rng.randint(0, self._most_reasoning_tokens)
+
+    def _admit(self, prompt: str, fault: str, tokens: Tokens) -> tuple[str, Service]:
+        """The fault, which a rate limit may replace, and the service. The queue runs on exact times, not on timers."""
         now_s = perf_counter()
-        fault = draw_fault(self._faults, self._fault_rng)
         if fault == "hang":
             return fault, Service(begin_s=now_s, end_s=now_s + _HANG_S)
         if fault.startswith("http_"):
             return fault, Service(begin_s=now_s, end_s=now_s)
-        service = self._timing.serve(now_s, prompt, stretch=_TRUNCATED_STRETCH if fault == "truncated" else 1)
+        stretch = _TRUNCATED_STRETCH if fault == "truncated" else 1
+        service = self._timing.serve(now_s, prompt, stretch=stretch, tokens=tokens)
         return ("http_429" if service.refused else fault), service
 
     async def _system_one(self, request: web.BaseRequest, body: dict[str, Any]) -> web.StreamResponse:
         questions = questions_of(body)
         prompt = _as_text(body["state"]) + _as_text(body["questions"])
-        fault, service = self._admit(prompt)
+        tokens = Tokens(
+            input=_SYSTEM_ONE_OVERHEAD_TOKENS + _request_tokens(request),
+            output=_TOKENS_PER_ANSWER * len(questions) + self._reasoning_tokens(),
+        )
+        fault, service = self._admit(prompt, draw_fault(self._faults, self._fault_rng), tokens)
         answers = {}
         for name, question in questions.items():
             probabilities = self._verdicts.probabilities(body["state"], name, question.options)
             answers[name] = spoil_answer(system_one_answer(question, probabilities), fault)
-        input_tokens = _SYSTEM_ONE_OVERHEAD_TOKENS + _request_tokens(request)
-        usage = {"input_tokens": input_tokens, "output_tokens": _TOKENS_PER_ANSWER * len(answers)}
+        usage = {"input_tokens": tokens.input, "output_tokens": tokens.output}
         document: dict[str, Any] = {"model": self.model, "answers": answers, "usage": usage}
         if self._reports_cache:  # as Ollama does
-            document["prompt_eval_cached_count"] = input_tokens * service.cached_characters // len(prompt)
+            document["prompt_eval_cached_count"] = tokens.input * service.cached_characters // len(prompt)
         await self._alarm.sleep_until(service.end_s)
         return respond(request, document, "malformed" if fault == "truncated" else fault)
 
@@ -71,10 +85,11 @@ class Simulator:
         except (LookupError, TypeError, AttributeError, ValueError):
             needs = "the simulator needs messages, and a json_schema of enums, booleans and numbers"
             raise Rejected(422, needs) from None
-        fault, service = self._admit(prompt)
+        fault = draw_fault(self._faults, self._fault_rng)
         text, finish_reason = spoil_text(verdict, fault)
         input_tokens = _request_tokens(request)
-        output_tokens = token_cap if fault == "truncated" else len(text) // 3
+        output_tokens = token_cap if fault == "truncated" else len(text) // 3 + self._reasoning_tokens()
+        fault, service = self._admit(prompt, fault, Tokens(input=input_tokens, output=output_tokens))
         usage: dict[str, Any] = {
             "prompt_tokens": input_tokens,
             "completion_tokens": output_tokens,

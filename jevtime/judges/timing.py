@@ -32,6 +32,14 @@ class Service(Struct, frozen=True):
     refused: bool = False
 
 
+class Tokens(Struct, frozen=True):
+    input: int = 0
+    output: int = 0
+
+
+_NO_TOKENS = Tokens()
+
+
 class Timing:
     """One server. `cache` is the share of the service time that goes on the input; `rate_limit` is calls a second."""
 
@@ -43,7 +51,11 @@ class Timing:
         cache: float | None = None,
         rate_limit: float | None = None,
         seed: int = 0,
+        per_input_token_s: float = 0,
+        per_output_token_s: float = 0,
     ) -> None:
+        self._per_input_token_s = per_input_token_s
+        self._per_output_token_s = per_output_token_s
         self._latency = latency
         self._wander = wander
         self._input_share = cache
@@ -53,18 +65,21 @@ class Timing:
         self._latency_rng = Random(f"latency {seed}")
         self._wander_rng = Random(f"wander {seed}")
 
-    def serve(self, now_s: float, text: str = "", stretch: float = 1.0) -> Service:
-        """Calls must come in order of arrival. `stretch` multiplies this call's service time."""
+    def serve(self, now_s: float, text: str = "", stretch: float = 1.0, tokens: Tokens = _NO_TOKENS) -> Service:
+        """Calls must come in order of arrival. `stretch` multiplies the time that this call draws from `latency`."""
         if self._bucket and not self._bucket.take(now_s):
             return Service(begin_s=now_s, end_s=now_s, refused=True)
         begin_s = max(now_s, self._slots_free_s[0]) if self._slots_free_s else now_s
         service_s = self._latency(self._latency_rng) * stretch
-        if self._wander:
-            service_s *= math.exp(self._wander(begin_s, self._wander_rng))
+        input_s = tokens.input * self._per_input_token_s
         cached_characters = 0
         if self._input_share is not None and text:
             cached_characters = self._prefixes.read(text)
             service_s *= 1 - self._input_share * cached_characters / len(text)
+            input_s *= 1 - cached_characters / len(text)
+        service_s += input_s + tokens.output * self._per_output_token_s
+        if self._wander:
+            service_s *= math.exp(self._wander(begin_s, self._wander_rng))
         end_s = begin_s + service_s
         if self._slots_free_s:
             heapq.heapreplace(self._slots_free_s, end_s)

@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Raw, Struct
 
 from jevtime.log.failures import KINDS, FailureColumns
-from jevtime.log.quantities import read_duration_ns, read_number, read_start_ns, units_ns
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import fold, has_path
 from jevtime.model.question import label_text
+from jevtime.scenario.quantities import read_duration_ns, read_number, read_start_ns, refuse_serial_dates, units_ns
 from jevtime.scenario.rows import Row, begins_as_total, column, optional, read_rows
 from jevtime.scenario.tables import Wanted
 
@@ -23,7 +23,6 @@ FIELDS = (
 )
 _LONGEST_COLUMN = 200  # longer text is a prompt or a reply, not something to split by
 _DECIMAL_MARK = re.compile(r"[,.](?=\d+$)")
-_SPREADSHEET_DAYS = (30_000, 60_000)
 
 
 class Entry(Struct, gc=False):
@@ -57,7 +56,8 @@ def read_entries(
     path: Path, mapping: dict[str, str], arm: str | None, unit: str | None, failure_columns: FailureColumns
 ) -> list[Entry]:
     """Each row is shown to `failure_columns` too."""
-    reader = _EntryReader(mapping, arm=arm, default_arm=Path(path.name.removesuffix(".gz")).stem, unit=unit)
+    units = units_ns(mapping, unit)
+    reader = _EntryReader(mapping, arm=arm, default_arm=Path(path.name.removesuffix(".gz")).stem, units=units)
     unseen = [name for name in dict.fromkeys(mapping.values()) if not name.endswith("*")]
     entries: list[Entry] = []
     for place, row in read_rows(path, Wanted(unseen)):
@@ -71,18 +71,18 @@ def read_entries(
     try:
         for name in unseen:
             column(row, name)
-        reader.refuse_serial_dates(entries)
+        refuse_serial_dates((entry.start_ns for entry in entries), units["start"])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return entries
 
 
 class _EntryReader:
-    def __init__(self, mapping: dict[str, str], arm: str | None, default_arm: str, unit: str | None) -> None:
+    def __init__(self, mapping: dict[str, str], arm: str | None, default_arm: str, units: dict[str, float]) -> None:
         self._mapping = mapping
         self._arm = arm
         self._default_arm = default_arm
-        self._units_ns = units_ns(mapping, unit)
+        self._units_ns = units
         self._rows_of_arm = Counter[str]()
         self._decimal_marks = set[str]()
         self._encoder = msgspec.json.Encoder(enc_hook=str)
@@ -114,12 +114,6 @@ class _EntryReader:
         if len(self._decimal_marks) > 1:
             raise InputError("the latencies end in both decimal points and decimal commas; use one of them")
         return entry
-
-    def refuse_serial_dates(self, entries: list[Entry]) -> None:
-        starts = [entry.start_ns / self._units_ns["start"] for entry in entries if entry.start_ns]
-        low, high = _SPREADSHEET_DAYS
-        if len(starts) > 1 and low < min(starts) < high and max(starts) - min(starts) < 1:
-            raise InputError("start looks like a spreadsheet's count of days; save it as ISO 8601 or Unix time")
 
 
 def _refuse_footer(row: Row, texts: dict[str, str]) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from jevtime.model.arrivals import ArrivalSource
 from jevtime.model.question import Answer
 from jevtime.model.scenario import Level, Scenario, Sweep
 from jevtime.model.vocabulary import ArmOrder, Outcome, Phase, Reason, SpanKind, StampSource
@@ -129,6 +130,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     cases_sha256: str
     order: ArmOrder | None = None
     sweep: Sweep | None = None
+    replayed: ArrivalSource | None = None
     imported: bool = False
     stamp_source: StampSource | None = None
     machine: dict[str, Any] = {}

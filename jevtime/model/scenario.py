@@ -27,7 +27,7 @@ class CaseSource(Section, frozen=True):
 class Load(Section, frozen=True):
     concurrency: InFlight = 1
     rate: Rate | None = None
-    arrivals: Literal["constant", "poisson"] | None = None  # constant, but Poisson in a search
+    arrivals: str | None = None  # constant, poisson or FILE:COLUMN; by default constant, but Poisson in a search
     max_in_flight: InFlight = 1024
     duration: Seconds | None = None
     warmup: Annotated[int, Meta(ge=0, le=10_000)] = 3

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from jevtime.dialects import DIALECTS
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
+from jevtime.model.arrivals import file_and_column, names_a_log
 from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Labels, Question
 from jevtime.model.scenario import CaseSource, Scenario
@@ -28,6 +29,9 @@ def _problems(scenario: Scenario) -> Iterator[str]:
         if not name.strip() or not name.isprintable():
             yield f"arms: {name!r} is not a usable name"
         yield from (f"arms.{name}: {problem}" for problem in _arm_problems(arm, scenario))
+    arrivals = scenario.load.arrivals or "constant"
+    if names_a_log(arrivals) and not file_and_column(arrivals):
+        yield f"load.arrivals: {arrivals!r} is not constant, poisson or FILE:COLUMN, as in traffic.csv:time"
     if scenario.load.rate and scenario.load.concurrency > 1:
         yield "load: give concurrency or rate, not both; max_in_flight caps an open loop"
 

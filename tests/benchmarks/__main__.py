@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
-for part in sys.argv[1:] or ("timing", "loss", "throughput", "search", "conclusions", "commands"):
+for part in sys.argv[1:] or ("timing", "loss", "throughput", "search", "conclusions", "latency_model", "commands"):
     module = import_module(f"tests.benchmarks.{part}")
     print(f"\n## {part}", flush=True)
     with TemporaryDirectory() as scratch:

@@ -15,7 +15,7 @@ from jevtime.analysis.arms import sort_by_arm
 from jevtime.analysis.gate import AnalysedRun
 from jevtime.analysis.summary import summarise
 from jevtime.api.measure import make_plan
-from jevtime.judges.timing import Timing, parse_latency, parse_wander
+from jevtime.judges.timing import Timing, Tokens, parse_latency, parse_wander
 from jevtime.model.question import Answer
 from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
 from jevtime.model.run import RunBuilder
@@ -44,6 +44,7 @@ class Judge:
     status: object = None  # a function of the same, which gives an error's status or None
     accuracy: float = 1.0
     tells_cached: bool = False
+    tokens: object = None  # a function of the same, which gives the call's `Tokens`
     keys: dict = field(default_factory=dict)
 
 
@@ -123,7 +124,10 @@ class SimulatedRun:
         if status is None:
             text = marker + (bytes(self.plan.cases[case].state).decode() if case >= 0 else "filler " * 12)
             stretch = judge.slower(case, rng) if callable(judge.slower) else judge.slower
-            service = judge.server.serve(start_s, text, stretch)
+            tokens = judge.tokens(case, rng) if judge.tokens else Tokens()
+            service = judge.server.serve(start_s, text, stretch, tokens)
+            if judge.tokens:
+                attempt.input_tokens, attempt.output_tokens = tokens.input, tokens.output
             status = 429 if service.refused else None
             end_s = end_s if service.refused else service.end_s
             if judge.tells_cached:

@@ -11,7 +11,9 @@ from jevtime.analysis.warnings import ADVICE, Code
 from jevtime.model.vocabulary import POPULATIONS, Population
 from jevtime.report import words
 from jevtime.report.text.answer import accuracy
+from jevtime.report.text.arrivals import replayed_arrivals
 from jevtime.report.text.blocks import Block, Paragraph, section
+from jevtime.report.text.latency_model import tokens_and_time
 
 _SCOPES = ("summed", "loop", "session", "startup", "warmup", "cooldown", "shutdown")
 # These populations are shown only where they differ from the one beside them.
@@ -32,6 +34,7 @@ def _cells(latency: Latency) -> list[str]:
 
 
 def timing(summary: Summary, detail: bool) -> Iterator[Block]:
+    yield from replayed_arrivals(summary)
     arms = summary.arms.items()
     rows = ([name, *(words.seconds(getattr(arm.scopes_s, scope) or None) for scope in _SCOPES)] for name, arm in arms)
     yield from section("Time, in seconds", ("arm", *_SCOPES), rows)
@@ -46,6 +49,7 @@ def timing(summary: Summary, detail: bool) -> Iterator[Block]:
         yield from _cascade(name, arm)
     direct = {name: arm for name, arm in arms if arm.cascade is None and not arm.levels}
     yield from _within_requests(direct)
+    yield from tokens_and_time(summary, detail)
     yield from _caches(summary)
     if detail:
         yield from _request_detail(direct)

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jevtime.log.folder import hash_cases, read_manifest, timestamp
+from jevtime.model.arrivals import without_folder
 from jevtime.model.errors import InputError
 from jevtime.model.records import Manifest
 from jevtime.model.secrets import Masker, masked_scenario
@@ -23,6 +24,7 @@ _MAY_CHANGE = {"arms": ("max_cost", "max_rpm", "key_env", "start_timeout"), "loa
 def manifest_of(plan: Plan) -> Manifest:
     scenario = masked_scenario(plan.scenario, masker_of(plan.scenario))
     file = scenario.cases.file and os.fsencode(PurePath(scenario.cases.file).name).decode(errors="replace")
+    scenario = replace(scenario, load=replace(scenario.load, arrivals=without_folder(scenario.load.arrivals)))
     return Manifest(
         created=timestamp(),
         scenario=replace(scenario, cases=replace(scenario.cases, file=file)),
@@ -30,6 +32,7 @@ def manifest_of(plan: Plan) -> Manifest:
         cases_sha256=hash_cases(plan.cases),
         order=plan.order,
         sweep=plan.sweep,
+        replayed=plan.arrival_log.source if plan.arrival_log else None,
         machine=describe_machine(),
         versions=describe_versions(),
     )
@@ -55,4 +58,5 @@ def take_up(folder: Path, plan: Plan, manifest: Manifest) -> tuple[Plan, Progres
 def _fixed_settings(manifest: Manifest) -> dict[str, Any]:
     scenario = masked_scenario(manifest.scenario, Masker([]))  # an earlier version may have masked less
     run = {"arms": manifest.arms, "sweep": manifest.sweep, "cases": manifest.cases_sha256[:12]}
+    run["arrivals"] = manifest.replayed.sha256[:12] if manifest.replayed else None
     return {**msgspec.to_builtins(scenario), "run": run}

@@ -1,21 +1,37 @@
-"""When the requests of an open loop are due."""
+"""When the requests of an open loop are due. Each way puts `count` requests within `count / rate` seconds."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
 
 
-def offsets_ns(count: int, rate: float, poisson: bool, seed: str) -> Iterator[int]:
-    """When each of `count` requests is due, within `count / rate` seconds.
+class Replay(Struct, frozen=True):
+    """A level's share of a log. Its places are in mean gaps, so a part of n requests lasts n."""
 
-    Poisson arrivals are conditioned on their number, which makes them sorted uniform draws: as bursty, but at
-    exactly the requested rate.
-    """
+    whole: Sequence[float]
+    rounds: int  # through the whole log
+    excerpt: Sequence[float]  # comes after those
+    most_in_flight: int  # at a judge with no queue
+
+
+def constant_offsets_ns(count: int, rate: float) -> Iterator[int]:
+    for index in range(count):
+        yield round(index / rate * 1e9)
+
+
+def poisson_offsets_ns(count: int, rate: float, seed: str) -> Iterator[int]:
+    """They are conditioned on their number, which makes them sorted uniform draws: as bursty, but at an exact rate."""
     span_ns = count / rate * 1e9
     position_ns = 0.0
     draw = random.Random(seed).random
     for index in range(count):
-        if poisson:
-            position_ns += (span_ns - position_ns) * (1 - draw() ** (1 / (count - index)))
-        else:
-            position_ns = index / rate * 1e9
+        position_ns += (span_ns - position_ns) * (1 - draw() ** (1 / (count - index)))
         yield round(position_ns)
+
+
+def replayed_offsets_ns(replay: Replay, rate: float) -> Iterator[int]:
+    for number in range(replay.rounds + 1):
+        beginning = number * len(replay.whole)
+        for place in replay.whole if number < replay.rounds else replay.excerpt:
+            yield round((beginning + place) / rate * 1e9)

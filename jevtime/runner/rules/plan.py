@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from jevtime.model.arrivals import ArrivalLog
 from jevtime.model.case import Case
 from jevtime.model.endpoint import Address, address_of
 from jevtime.model.scenario import Level, Load, Scenario, Sweep
@@ -18,6 +19,7 @@ class Plan(Struct, frozen=True):
     cases: list[Case]
     folder: Path  # the scenario's paths are relative to it
     sweep: Sweep | None = None
+    arrival_log: ArrivalLog | None = None
 
     @property
     def load(self) -> Load:

@@ -18,9 +18,10 @@ from jevtime.model.marker import make_marker
 from jevtime.model.scenario import Level
 from jevtime.runner.rules import warm_up
 from jevtime.runner.rules.marking import Marking, marker_seed, policy_of
+from jevtime.runner.rules.pacing import Replay
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Backlog, Progress
-from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn
+from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, usual_in_flight
 
 _WAVES = 16  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
 _LONGEST_SERIAL_TURN = 10
@@ -195,8 +196,17 @@ def _turn(plan: Plan, progress: Progress, work: Work, boundary: int | None, salt
             longest_ns=left_ns,
         )
     if work.load.rate is not None:
-        return PacedTurn(**asdict(common), rate=work.load.rate, earliest_stop=int(stop))
+        replay = _replay(plan, count=work.total, in_flight=usual_in_flight(work.load.rate, common.latency_ns))
+        return PacedTurn(**asdict(common), rate=work.load.rate, earliest_stop=int(stop), replay=replay)
     return CountedTurn(**asdict(common), stop=int(stop))
+
+
+def _replay(plan: Plan, count: int, in_flight: float) -> Replay | None:
+    if plan.arrival_log is None:
+        return None
+    from jevtime.runner.rules.replay import replay_of
+
+    return replay_of(plan.arrival_log, count=count, seed=plan.load.seed, usual_in_flight=in_flight)
 
 
 def _marking(plan: Plan, progress: Progress, work: Work, judge: str, salt: str) -> Marking:

@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from jevtime.model.scenario import Level, Load
 from jevtime.runner.rules.marking import Marking
-from jevtime.runner.rules.pacing import offsets_ns
+from jevtime.runner.rules.pacing import Replay, constant_offsets_ns, poisson_offsets_ns, replayed_offsets_ns
+
+_HICCUP_S = 0.02
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -76,20 +78,22 @@ class PacedTurn(Turn, frozen=True, kw_only=True):
     rate: float
     total: int
     earliest_stop: int
+    replay: Replay | None = None
 
     def _numbers(self) -> Iterator[int]:
         return iter(range(self.start, self.total))
 
     def connections(self, load: Load) -> int:
-        """The mean number in flight, with room for bursts and for a 20 ms hiccup."""
-        mean = self.rate / self.workers * (self.latency_ns / 1e9 + 0.02)
+        """The mean number in flight, with room for bursts."""
+        mean = usual_in_flight(self.rate, self.latency_ns) / self.workers
         with_bursts = math.ceil(1.2 * mean + 3 * math.sqrt(mean))
+        if self.replay:
+            with_bursts = max(with_bursts, math.ceil(self.replay.most_in_flight / self.workers))
         return min(self.slots(load), with_bursts, math.ceil((self.total - self.start) / self.workers))
 
     def schedule(self, load: Load) -> tuple[Iterator[tuple[int, int]], int]:
         """This worker's decisions with when each is due, and when the whole schedule ends: from the turn's start."""
-        seed = f"{load.seed} {self.level}"  # the same for each arm, turn and worker
-        offsets = islice(offsets_ns(self.total, self.rate, load.arrivals == "poisson", seed), self.start, None)
+        offsets = islice(self._offsets_ns(load), self.start, None)
         first_ns = next(offsets)
         origin_ns = first_ns if self.start else 0
 
@@ -100,8 +104,21 @@ class PacedTurn(Turn, frozen=True, kw_only=True):
 
         return due(), round(self.total / self.rate * 1e9) - origin_ns
 
+    def _offsets_ns(self, load: Load) -> Iterator[int]:
+        """The same for each arm, turn and worker."""
+        if self.replay:
+            return replayed_offsets_ns(self.replay, self.rate)
+        if load.arrivals == "poisson":
+            return poisson_offsets_ns(self.total, self.rate, seed=f"{load.seed} {self.level}")
+        return constant_offsets_ns(self.total, self.rate)
+
     def ends_before(self, decision: int, in_flight: int) -> bool:
         if decision < self.earliest_stop:
             return False
         without_a_queue = int(self.rate * self.latency_ns / 1e9)
         return self.workers > 1 or in_flight <= without_a_queue  # several workers must end at the same place
+
+
+def usual_in_flight(rate: float, latency_ns: int) -> float:
+    """Under even arrivals, and with room for a hiccup."""
+    return rate * (latency_ns / 1e9 + _HICCUP_S)

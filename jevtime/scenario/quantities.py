@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +17,7 @@ _UNITS_NS = {
     "ns": 1.0,
 }
 _GROUPED = re.compile(r"\d{1,3}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?P<rest>(?!(?P=mark))[,.]\d+)?")
+_SPREADSHEET_DAYS = (30_000, 60_000)
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-")
 
 
@@ -91,3 +93,10 @@ def read_start_ns(value: Any, unit_ns: float) -> int | None:
     digits = int(math.log10(number or 1))
     is_unix = digits in (9, 12, 15, 18) and number < 2.5 * 10**digits
     return round(number * (10.0 ** (18 - digits) if is_unix else unit_ns))
+
+
+def refuse_serial_dates(starts_ns: Iterable[int | None], unit_ns: float) -> None:
+    starts = [start_ns / unit_ns for start_ns in starts_ns if start_ns]
+    low, high = _SPREADSHEET_DAYS
+    if len(starts) > 1 and low < min(starts) < high and max(starts) - min(starts) < 1:
+        raise InputError("start looks like a spreadsheet's count of days; save it as ISO 8601 or Unix time")
