@@ -79,7 +79,7 @@ def latency_model(arm: ArmData) -> LatencyModel | None:
 
     correlation = abs(np.corrcoef(sample.counts["input"], sample.counts["output"])[0, 1]) if len(varying) == 2 else 0
     fit = _fit(sample, varying) if correlation < _INSEPARABLE else None
-    is_collinear = correlation > _CORRELATED and not (fit and fit.slopes)
+    is_collinear = correlation > _CORRELATED and not (fit and any(map(_is_well_known, fit.slopes.values())))
     if fit is None or is_collinear:
         fit = _fit(sample, ["input"])  # the one count stands for both
         left_out = {"input": "collinear", "output": "collinear"}
@@ -141,6 +141,11 @@ def _sample(arm: ArmData, rows: Attempts) -> _Sample:
 
 def _varies(counts: Array, clusters: Array) -> bool:
     return len(np.unique(clusters[counts != median(counts)])) >= _FEWEST_UNUSUAL
+
+
+def _is_well_known(slope: Estimate) -> bool:
+    """Of counts that move together, one that only just stands out has usually taken over the other's time."""
+    return slope.interval()[0] > 2 / 3 * slope.value
 
 
 def _fit(sample: _Sample, terms: list[Term]) -> _Fit:
