@@ -65,13 +65,15 @@ def make_plan(
     if arms_table:
         table["arms"] = arms_table
     table["load"] = _load_table(table.get("load", {}), load or {}, sweep)
+    if load and isinstance(defaults := table.get("defaults"), dict):  # an option for all arms replaces a default
+        table["defaults"] = {key: value for key, value in defaults.items() if load.get(key) is None}
     if limit is not None and isinstance(table.setdefault("cases", {}), dict):
         table["cases"] = table["cases"] | {"limit": limit}
     try:
         scenario = build_scenario(table)
         for name in arms:
-            if name not in scenario.arms:
-                raise InputError(f"no arm {name!r}; {hint(name, scenario.arms)}")
+            if not scenario.arms_called(name):
+                raise InputError(f"no arm {name!r}; {hint(name, [*table['arms'], *scenario.arms])}")
         if sweep and scenario.load.passes > 1:
             raise InputError("load.passes does not go with a sweep")
     except InputError as error:
@@ -81,7 +83,7 @@ def make_plan(
     folder = path.parent if path else Path()
     plan = Plan(
         scenario=scenario,
-        arms=list(dict.fromkeys(arms or scenario.arms)),
+        arms=list(dict.fromkeys(each for name in arms or scenario.arms for each in scenario.arms_called(name))),
         cases=load_cases(scenario, folder),
         folder=folder,
         sweep=sweep,

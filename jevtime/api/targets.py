@@ -18,6 +18,7 @@ from jevtime.model.secrets import find_secrets
 from jevtime.runner.forecast import check_plan
 from jevtime.runner.rules.plan import Plan
 from jevtime.scenario.file import build_arm, dialects_with, key_types
+from jevtime.scenario.misplaced import check_settable
 from jevtime.scenario.presets import PRESETS, complete_arm, is_base, preset_of
 from jevtime.scenario.rules import check_scenario
 
@@ -35,6 +36,7 @@ def with_settings(shared: ArmTable, settings: Sequence[str]) -> ArmTable:
             raise InputError("--set takes KEY=VALUE, as in --set max_tokens=64 or --set body.temperature=0")
         if path[0] == "url" or dialects_with(path[0]) == [CASCADE]:
             raise InputError(f"--set cannot give {path[0]}; use a scenario from `jevtime init`")
+        check_settable(path[0])
         if len(path) > 1 and _takes_only_text(path[:1]):
             raise InputError(f"--set {name}: {path[0]} is not a table")
         value = _value_of(text, _takes_only_text(path))

@@ -12,6 +12,11 @@ class Arm(Section, frozen=True):
     """An imported arm is no more than this."""
 
     dialect: str = ""
+    grid: str | None = None  # the table whose `vary` made this arm
+    varied: dict[str, str] = {}  # each factor, and this arm's value as its name shows it
+
+
+GRID_FIELDS = ("grid", "varied")  # jevtime writes these; a scenario cannot
 
 
 class ServerArm(Arm, frozen=True):

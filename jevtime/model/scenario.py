@@ -76,6 +76,10 @@ class Scenario(Section, frozen=True):
     cases: CaseSource = field(default_factory=CaseSource)
     load: Load = field(default_factory=Load)
 
+    def arms_called(self, name: str) -> list[str]:
+        """The arm of that name, or all the arms of that grid."""
+        return [own_name for own_name, arm in self.arms.items() if name in (own_name, arm.grid)]
+
     def judges_of(self, name: str) -> tuple[str, ...]:
         """The arms whose servers a decision of this arm may call."""
         arm = self.arms[name]

@@ -10,15 +10,18 @@ import msgspec
 import orjson
 from msgspec import Struct
 
-from jevtime.dialects import ARM_TYPES, arm_type
-from jevtime.model.arms import Arm, CascadeArm, ServerArm
+from jevtime.dialects import ARM_TYPES, CASCADE, arm_type
+from jevtime.model.arms import GRID_FIELDS, Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Question, label_text
 from jevtime.model.scenario import Scenario
 from jevtime.model.units import NUMBER, parse_seconds
-from jevtime.scenario import builtin
+from jevtime.scenario import builtin, grids
+from jevtime.scenario.defaults import AnyArm, own_server, refuse_untaken, with_defaults
+from jevtime.scenario.misplaced import advice_on_unknown, place_of
 from jevtime.scenario.presets import complete_arm
 from jevtime.scenario.rules import check_scenario
+from jevtime.scenario.spreading import ArmTable, refuse_spreading
 from jevtime.scenario.text import open_text
 
 MAX_SCENARIO_BYTES = 2**20
@@ -48,37 +51,90 @@ def build_scenario(table: dict[str, Any]) -> Scenario:
         raise InputError("arms must be named tables, as in [arms.name]")
     if "questions" not in table and isinstance(cases := table.get("cases", {}), dict) and "file" not in cases:
         table |= {"questions": msgspec.to_builtins(builtin.QUESTIONS), "cases": {"id": "id", **cases}}
-    scenario: Scenario = convert(table | {"arms": {}}, Scenario, "")
-    arms = {name: build_arm(arm_table, f"arms.{name}") for name, arm_table in arm_tables.items()}
+    sections = {key: value for key, value in table.items() if key != "defaults"}
+    scenario: Scenario = convert(sections | {"arms": {}}, Scenario, "")
+    arms = _build_arms(arm_tables, table.get("defaults", {}))
     questions = {name: _tidy(question) for name, question in scenario.questions.items()}
     scenario = msgspec.structs.replace(scenario, arms=arms, questions=questions)
     check_scenario(scenario)
     return scenario
 
 
-def build_arm(table: Any, where: str) -> Arm:
+def _build_arms(tables: dict[str, Any], defaults: Any) -> dict[str, Arm]:
+    _check_named_tables(tables, "arms")
+    convert(defaults, AnyArm, "defaults")
+    varying = {name: table["vary"] for name, table in tables.items() if "vary" in table}
+    factors = {name: grids.read_factors(vary, f"arms.{name}.vary") for name, vary in varying.items()}
+    grids.refuse_too_many(factors)
+    arms: dict[str, Arm] = {}
+    for name, table in tables.items():
+        if name not in factors:
+            arms[name] = _build_with_defaults(table, defaults, f"arms.{name}")
+            continue
+        for arm_name, arm in _build_grid(name, table, factors[name], defaults):
+            if arm_name in arms or arm_name in tables:
+                raise InputError(f"arms.{name}.vary: two arms would be called {arm_name!r}")
+            arms[arm_name] = arm
+    if arms and defaults:
+        refuse_untaken(defaults, arms.values())
+        refuse_spreading("defaults", [(defaults, arm) for arm in [*arms.values(), *own_server(defaults)]])
+    return arms
+
+
+def _build_grid(name: str, table: ArmTable, factors: list[grids.Factor], defaults: ArmTable) -> list[tuple[str, Arm]]:
+    where = f"arms.{name}"
+    convert({key: value for key, value in table.items() if key != "vary"}, AnyArm, where)
+    for factor in factors:
+        for value in factor.values:
+            convert(factor.setting(value), AnyArm, f"{where}.vary")
+    tables = list(grids.varied_tables(table, factors))
+    arms = [_build_with_defaults(each, defaults, where) for each in tables]
+    refuse_spreading(where, zip(tables, arms, strict=True))
+    return grids.named_arms(name, factors, arms)
+
+
+def _build_with_defaults(table: ArmTable, defaults: ArmTable, where: str) -> Arm:
+    _check_addressing(table, where)
+    return build_arm(with_defaults(table, defaults), where)
+
+
+def _check_addressing(table: ArmTable, where: str) -> None:
+    """These keys are read before the arm's kind is known."""
+    convert({key: table[key] for key in ("url", "dialect", "model", "body") if key in table}, ServerArm, where)
+
+
+def _check_named_tables(tables: dict[str, Any], where: str) -> None:
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            advice = f"it belongs {place_of(name)}" if place_of(name) else f"write [{where}.{name}]"
+            raise InputError(f"{where}.{name} must be a table; {advice}")
+
+
+def build_arm(table: ArmTable, where: str) -> Arm:
     """The dialect, which the URL may imply, says which keys the arm can have."""
-    if not isinstance(table, dict):
-        raise InputError(f"{where} must be a table, as in [{where}]")
-    addressing = {key: table[key] for key in ("url", "dialect", "model", "body") if key in table}
-    convert(addressing, ServerArm, where)
+    _check_addressing(table, where)
     table = complete_arm(table)
     try:
         kind = arm_type(table["dialect"]) if table.get("dialect") else ServerArm
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     if kind is CascadeArm and not table.keys() >= {"first", "fallback"}:
-        raise InputError(f"{where}: a cascade needs first and fallback")
-    for key in table.keys() - set(kind.__struct_fields__):
-        owners = dialects_with(key)
-        if owners and kind is CascadeArm:
-            raise InputError(f"{where}: {key} belongs on the arms that the cascade calls")
-        if owners and table.get("dialect"):
-            raise InputError(f"{where}: {key} is for the dialect {' or '.join(owners)}, not {table['dialect']!r}")
-        if owners:
-            raise InputError(f"{where}: the url's path does not tell the dialect; set dialect")
+        raise InputError(f"{where}: a cascade is an arm of its own, and needs first and fallback")
+    _refuse_keys_of_other_kinds(table, kind, where)
     arm: Arm = convert(table, kind, where)
     return arm
+
+
+def _refuse_keys_of_other_kinds(table: ArmTable, kind: type[Arm], where: str) -> None:
+    for key in table:
+        owners = [name for name in dialects_with(key) if name != CASCADE]
+        if key in kind.__struct_fields__ or not owners:
+            continue
+        if kind is CascadeArm:
+            raise InputError(f"{where}: {key} belongs on the arms that the cascade calls")
+        if table.get("dialect"):
+            raise InputError(f"{where}: {key} is for the dialect {' or '.join(owners)}, not {table['dialect']!r}")
+        raise InputError(f"{where}: the url's path does not tell the dialect; set dialect")
 
 
 def dialects_with(key: str) -> list[str]:
@@ -95,8 +151,8 @@ def convert(table: Any, kind: type[Struct], where: str) -> Any:
     fields = {}
     for key, value in table.items():
         inner = f"{where}.{key}".lstrip(".")
-        if key not in types:
-            raise InputError(f"unknown key {inner}; {_advice_on_unknown(key, value, kind)}")
+        if key not in types or key in GRID_FIELDS:
+            raise InputError(f"unknown key {inner}; {advice_on_unknown(key, value, kind)}")
         fields[key] = _convert_value(key, value, types[key], inner)
     try:
         return msgspec.convert(fields, kind, strict=False)
@@ -119,6 +175,8 @@ def _convert_value(key: str, value: Any, annotation: Any, where: str) -> Any:
             return convert(value, section, where)
         if not isinstance(value, dict):
             raise InputError(f"{where} must be named tables, as in [{where}.name]")
+        if section is Question:
+            _check_named_tables(value, where)
         return {name: convert(item, section, f"{where}.{name}") for name, item in value.items()}
     if key in _DURATIONS and isinstance(value, str):
         try:
@@ -138,17 +196,6 @@ def _section_in(annotation: Any) -> type[Struct] | None:
         if isinstance(part, type) and issubclass(part, Struct):
             return part
     return None
-
-
-def _advice_on_unknown(key: str, value: Any, kind: type[Struct]) -> str:
-    if issubclass(kind, Arm) and key.lower() in ("key", "api_key"):
-        return "put the key in an environment variable, and its name in key_env"
-    if issubclass(kind, Arm | Question) and isinstance(value, dict) and value.keys() & {"url", "type"}:
-        return 'a name with a dot needs quotes, as in [arms."gpt-5.4"]'
-    advice = hint(key, kind.__struct_fields__)
-    if issubclass(kind, Arm) and advice.startswith("known"):
-        return f"a field of the request goes in body = {{ {key} = ... }}"
-    return advice
 
 
 def _tidy(question: Question) -> Question:

@@ -99,7 +99,9 @@ def _server_problems(arm: ServerArm) -> Iterator[str]:
 def _cascade_problems(arm: CascadeArm, scenario: Scenario) -> Iterator[str]:
     judges = scenario.servers
     for name in (arm.first, arm.fallback):
-        if name not in judges:
+        if name not in judges and (members := scenario.arms_called(name)) and name not in members:
+            yield f"{name!r} is a grid; name one of its arms, such as {members[0]!r}"
+        elif name not in judges:
             yield f"{name!r} is not an arm that a cascade can call; {hint(name, judges)}"
     if arm.first == arm.fallback:
         yield "first and fallback are the same arm"
