@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from jevtime.analysis import breakdown
 from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.factors import GridSummary, grid_summaries
 from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.groups import groups
 from jevtime.analysis.latency_model import LatencyModel, latency_model
@@ -74,6 +75,7 @@ class Summary(Struct, frozen=True):
     pairs: list[Pair]
     by_speed: list[str]  # the arms with a median, fastest first
     most_accurate: str | None  # as it scored here, whether or not that is a real difference
+    grids: dict[str, GridSummary]
     frontier: list[Choice]
     by: str | None
     groups: dict[str, Group]
@@ -97,6 +99,7 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
         pairs=compared,
         by_speed=by_speed(compared),
         most_accurate=most_accurate(compared),
+        grids=grid_summaries(whole, compared),
         frontier=frontier(whole),
         by=by,
         groups={value: _group(part, bins) for value, part in parts},

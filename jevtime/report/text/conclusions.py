@@ -6,17 +6,28 @@ from jevtime.analysis.changes import Remedy
 from jevtime.analysis.pairs import Pair
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
+from jevtime.report.text.factors import grid_lines
 from jevtime.report.text.remedies import greatest, remedy
 
 
 def conclusions(summary: Summary) -> list[str]:
+    factors = [line for name, grid in summary.grids.items() for line in grid_lines(name, grid)]
+    return _between_arms(summary) + factors
+
+
+def _between_arms(summary: Summary) -> list[str]:
+    """Against other arms, a grid is represented by its fastest and by its most accurate."""
+    grid_of = {arm: grid for grid in summary.grids.values() for arm in grid.arms}
+    by_speed = [arm for arm in summary.by_speed if arm not in grid_of or arm == grid_of[arm].fastest]
     pairs = {(pair.a, pair.b): pair for pair in summary.pairs}
-    speeds = [pairs.get((slower, faster)) or pairs[faster, slower] for faster, slower in pairwise(summary.by_speed)]
+    speeds = [pairs.get((slower, faster)) or pairs[faster, slower] for faster, slower in pairwise(by_speed)]
     sentences = [_speed(pair, summary) for pair in speeds]
     remedies = [pair.remedy for pair in speeds]
     if summary.most_accurate is not None:
         best = summary.most_accurate
+        left_out = {arm for arm, grid in grid_of.items() if arm != grid.most_accurate or best in grid.arms} - {best}
         rivals = [pair for pair in summary.pairs if best in (pair.a, pair.b) and pair.accuracy]
+        rivals = [pair for pair in rivals if left_out.isdisjoint((pair.a, pair.b))]
         sentences += _accuracy(best, rivals)
         sentences += _to_settle("speed", remedies)
         return sentences + _to_settle("accuracy", [pair.accuracy.remedy for pair in rivals if pair.accuracy])
