@@ -45,6 +45,7 @@ Code = Literal[
     "one_answer",
     "no_verdict",
 ]
+_WITHOUT_GOLD = 0.83  # the share that one answer is taken to deserve, so that 98% are a warning
 FEWEST_FOR_P95 = 59  # with fewer, more than one sample in twenty lies wholly below the true p95
 
 
@@ -250,7 +251,7 @@ def _one_answer(arm: ArmFacts) -> Iterator[str]:
         if total < 20:
             continue
         answer, times = max(quality.answers.items(), key=lambda item: item[1])
-        gold_share = sum(quality.confusion[quality.options.index(answer)]) / quality.n if quality.n else 0.83
+        gold_share = sum(quality.confusion[quality.options.index(answer)]) / quality.n if quality.n else _WITHOUT_GOLD
         if times / total >= max(0.9, gold_share + 0.15):
             yield f"{times:,} of its {total:,} answers to {question!r} are {answer!r}"
 

@@ -52,7 +52,8 @@ def _forecast(plan: "Plan") -> None:
         for each in forecasts
     ]
     note = (
-        f"Nothing was sent. {len(plan.cases):,} cases. Requests include the warm-up but no retries; in a timed run or "
-        "a search their number depends on the judge. Costs take 4 bytes as a token and every reply as max_tokens long."
+        f"Nothing was sent. {len(plan.cases):,} cases. Requests include the shortest warm-up and no retries; in a "
+        "timed run or a search their number depends on the judge. Costs take 4 bytes as a token and every reply as "
+        "max_tokens long."
     )
     show([Grid(("arm", "requests", "estimated cost", "per 1,000"), rows), Paragraph(note, "quiet")])

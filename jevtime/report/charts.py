@@ -1,4 +1,4 @@
-"""The explorer's charts. A new one is a function here, and a line in `charts`."""
+"""Every chart of a report, in Vega-Lite. A new one is a function here, and a line in `charts`."""
 
 from collections.abc import Callable, Iterator
 

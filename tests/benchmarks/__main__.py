@@ -5,7 +5,18 @@ import sys
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
-for part in sys.argv[1:] or ("timing", "loss", "throughput", "search", "conclusions", "latency_model", "commands"):
+PARTS = [
+    "timing",
+    "loss",
+    "throughput",
+    "conclusions",
+    "real_conclusions",
+    "search",
+    "latency_model",
+    "commands",
+]
+
+for part in sys.argv[1:] or PARTS:
     module = import_module(f"tests.benchmarks.{part}")
     print(f"\n## {part}", flush=True)
     with TemporaryDirectory() as scratch:

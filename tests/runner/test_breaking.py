@@ -1,6 +1,7 @@
 """Kills, full disks, dead servers and low limits. Nothing measured is lost, and nothing is left running."""
 
 import json
+import os
 import random
 import resource
 import signal
@@ -17,6 +18,7 @@ import pytest
 
 from jevtime import InputError, open_run
 from jevtime.log.writer import LogWriter
+from jevtime.runner.coordinator.recorder import Recorder
 from tests.support.fake import after, http, verdict
 from tests.support.programs import JEVTIME, free_port, is_listening, wait_for, workers_of
 
@@ -239,6 +241,7 @@ def test_start_up_lasts_until_a_real_request_is_answered(run):
     port, home = free_port(), str(Path(__file__).parents[2])
     program = f"""
 import sys, time; sys.path.append({home!r})
+from jevtime.runner.coordinator.recorder import Recorder
 from tests.support.fake import *
 ready = time.monotonic() + 0.5
 FakeJudge(lambda _: verdict() if time.monotonic() > ready else http(status=503), port={port}); time.sleep(60)"""
@@ -273,3 +276,56 @@ def test_kill_9_ends_a_stubborn_servers_whole_tree(scenario):
         tree = psutil.Process(process.pid).children(recursive=True)
     assert len(tree) >= 5
     wait_for(lambda: gone(tree))
+
+
+def test_a_short_timeout_that_is_being_measured_does_not_stop_the_arm(judge, run):
+    made = run(judge(after(0.06)), limit=24, timeout=0.02, concurrency=2)
+    assert not made.summary()["partial"] and made.summary()["arms"]["a"]["reasons"] == {"timeout": 24}
+
+
+@pytest.mark.parametrize("load", [["--concurrency", 2], ["--rate", 100]])
+def test_ctrl_z_pauses_the_sending_and_leaves_the_figures_alone(judge, scenario, load):
+    server = judge(after(0.02))
+    command = [*JEVTIME, "run", scenario(server.url), "--limit", "150", *map(str, load), "--out", "run"]
+    with subprocess.Popen(command, process_group=0, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        wait_for(lambda: len(server.scored) > 20)
+        process.send_signal(signal.SIGTSTP)
+        wait_for(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+        time.sleep(1.5)
+        sent_while_stopped = len(server.scored)
+        process.send_signal(signal.SIGCONT)
+    arm = open_run("run").summary()["arms"]["a"]
+    assert sent_while_stopped < arm["outcomes"]["compliant"] == 150 and process.returncode == 0
+    assert arm["scopes_s"]["loop"] < server.scored[-1].at - server.scored[0].at - 1
+
+
+def test_names_that_are_not_valid_text_do_not_hang_a_run(judge, cli):
+    folder = Path(os.fsdecode(b"caf\xe9"))
+    folder.mkdir()
+    cases = folder / os.fsdecode(b"r\xe9ponses.csv")
+    cases.write_text("state,label\nhello,allow\n")
+    server = judge()
+    (folder / "s.toml").write_text(f'[arms.a]\nurl = "{server.url}"')
+    cli("run", folder / "s.toml", "--limit", 2, "--out", folder / "run")
+    cli("time", server.url, "--cases", cases)
+    assert open_run(folder / "run").summary()["arms"]["a"]["coverage"] == 1
+    assert "hello" in [request.state for request in server.requests]
+
+
+def test_an_error_while_taking_a_workers_records_ends_the_run(judge, run, monkeypatch):
+    append = Recorder.append
+
+    def failing(recorder, process, lines):
+        if b'"decision"' in lines:
+            raise MemoryError("no room")
+        append(recorder, process, lines)
+
+    monkeypatch.setattr(Recorder, "append", failing)
+    assert "MemoryError: no room" in run(judge()).summary()["warnings"][0]["message"]
+
+
+def test_error_bodies_have_a_total_limit_and_each_reason_keeps_examples(judge, run):
+    calls = count()
+    made = run(judge(lambda _: http(b"x" * 200_000, 500 if next(calls) < 100 else 418)), limit=120, warmup=0)
+    kept = Counter(attempt["reason"] for attempt in made.attempts() if attempt["reply"])
+    assert kept == {"http_500": 42, "http_418": 5} and made.summary()["arms"]["a"]["assigned"] == 120

@@ -102,6 +102,15 @@ def test_a_search_brackets_the_rate_and_can_be_resumed(cli, scenario):
     assert "misses it at" in shown.stdout
 
 
+ON_A_BUSY_CLUSTER = """
+import sys
+from jevtime.runner.coordinator import links
+first = links.ray_links(f"127.0.0.1:{sys.argv[1]}", 1)
+links._PLACEMENT_S = 0.5
+links.ray_links(f"127.0.0.1:{sys.argv[1]}", 2)
+"""
+
+
 def test_workers_on_a_local_ray_cluster(judge, cli, scenario):
     port, server = free_port(), judge()
     environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -120,6 +129,10 @@ def test_workers_on_a_local_ray_cluster(judge, cli, scenario):
             assert ray.poll() is None, Path("ray.log").read_text()
             load = ["--workers", 2, "--concurrency", 4, "--out", "run"]
             cli("run", scenario(server.url), "--ray", f"127.0.0.1:{port}", *load, env=environment)
+            busy = subprocess.run(
+                [sys.executable, "-c", ON_A_BUSY_CLUSTER, str(port)], env=environment, capture_output=True
+            )
+            assert b"the cluster is busy" in busy.stderr
         finally:
             ray.terminate()
     summary = open_run("run").summary(by="client_host")

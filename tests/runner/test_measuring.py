@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fake import MARKER, after, completion, http, verdict
-from tests.support.programs import wait_for
+from tests.support.programs import served, wait_for
 
 
 def arm_of(made, name="a"):
@@ -331,3 +331,19 @@ def test_a_live_cascade_escalates_what_is_unsure_or_invalid(judge, run, load):
     assert (cascade["escalated_share"], cascade["predicted"]["escalated"], cascade["escalated_ms"]["n"]) == (0.4, 4, 4)
     assert cascade["escalated_ms"]["median"] >= 20 and "predicted" in made.report()
     assert len({request.state for request in fallback.scored}) == 14
+
+
+@pytest.mark.parametrize(("dialect", "hidden"), [("systemone", []), ("systemone", ["--hide-cache"]), ("chat", [])])
+def test_a_second_run_does_not_meet_the_first_ones_cache(run, dialect, hidden):
+    Path("long.csv").write_text("state\n" + "".join(f"{number} {'word ' * 600}\n" for number in range(6)))
+    tables = {"cases": {"file": "long.csv"}, "questions": {"verdict": {"type": "choice", "criteria": ["a", "b"]}}}
+    with served("sim", "--latency", "60ms", "--cache", 0.9, *hidden) as url:
+        second = [run({"dialect": dialect, "url": url}, tables=tables) for _ in range(2)][1]
+    assert min(attempt["interval_ms"] for attempt in second.attempts()) > 50
+
+
+def test_precision_goes_on_past_the_cases_and_max_cost_ends_it_as_a_whole_run(judge, run):
+    arms = {"a": {"url": judge().url, "price": {"request": 1}, "max_cost": 50}, "b": judge()}
+    summary = run(arms, limit=20, precision="0.1%").summary()
+    assert 40 <= summary["arms"]["b"]["assigned"] <= 50 and not summary["partial"]
+    assert "imprecise" in [warning["code"] for warning in summary["warnings"]]

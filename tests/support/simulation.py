@@ -221,4 +221,4 @@ class _Loop:
 
 
 def simulate(judges, seed=0, now_s=0.0, **options):
-    return SimulatedRun(plan_for(judges, **options), judges, seed, now_s)
+    return SimulatedRun(plan_for(judges, seed=seed, **options), judges, seed, now_s)

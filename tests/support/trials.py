@@ -4,7 +4,9 @@ import math
 import random
 
 from jevtime.analysis import gate
+from jevtime.analysis.breakdown import marked_share
 from jevtime.analysis.compare import compare
+from jevtime.analysis.figures import figures
 from jevtime.analysis.pairs import pairs
 from tests.support.simulation import Judge, errors, simulate, timing
 
@@ -105,3 +107,30 @@ REGRESSIONS = {
         "accuracy": 1,
     },
 }
+
+
+def turns_against_a_block(seed, queue, **load):
+    """An arm's figures when it takes turns with another, and as one long block. Each has a server of its own."""
+
+    def figures_of(order):
+        judges = {name: Judge(timing(seed=seed * 2 + number, **queue)) for number, name in enumerate("ab")}
+        return figures(simulate(judges, seed, order=order, **load).arms.arms["a"])
+
+    return figures_of("interleaved"), figures_of("block")
+
+
+def second_run(seed, tells_cached, cache=0.8, **options):
+    """The medians of two runs against one server, and the share of the second's states that were marked."""
+    judge = Judge(timing(seed=seed, cache=cache, **options), tells_cached=tells_cached)
+    first = simulate({"a": judge}, 2 * seed, cases=200)
+    second = simulate({"a": judge}, 2 * seed + 1, now_s=first.now_s, cases=200)
+    medians = [figures(run.arms.arms["a"]).latency_ms.compliant.median for run in (first, second)]
+    return medians[1] / medians[0], marked_share(second.arms.arms["a"])
+
+
+def to_precision(seed, shift=1.0, precision=0.05):
+    """The pair of a run that goes on from 60 noisy cases, and how many decisions each arm made."""
+    shared = server(WANDERING, seed, latency="lognormal:30ms:0.3")
+    run = simulate({"a": Judge(shared), "b": Judge(shared, shift)}, seed, cases=60, precision=precision)
+    [pair] = pairs(run.arms)
+    return pair, len(run.arms.arms["a"].scored.decided)

@@ -28,7 +28,7 @@ EXAMINATION_PAUSES_S = (0, 0.25, 0.5, 1, 2)  # before each probe: long enough fo
 _SUSPECT_AFTER = 10
 _UNREACHABLE: tuple[Reason, ...] = ("connect", "dns", "tls", "proxy")
 _GONE_STATUSES = (401, 402, 403, 404, 502, 503, 504)
-_PASSING_STATUSES = (408, 409, 425, 429)
+_TRANSIENT_STATUSES = (408, 409, 425, 429)  # they say nothing against the key, URL or model
 
 
 class Health(Struct, frozen=True):
@@ -86,7 +86,7 @@ def is_dead(probes: list[Attempt]) -> bool:
 def is_misconfigured(attempt: Attempt) -> bool:
     """It says that the key, URL or model is wrong."""
     refused = attempt.outcome == "error" and (attempt.status < 500 or attempt.status == 501)
-    return attempt.reason in _UNREACHABLE or (refused and attempt.status not in _PASSING_STATUSES)
+    return attempt.reason in _UNREACHABLE or (refused and attempt.status not in _TRANSIENT_STATUSES)
 
 
 def is_outage(warm_up_calls: list[Attempt]) -> bool:

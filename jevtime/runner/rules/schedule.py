@@ -23,7 +23,7 @@ from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Backlog, Progress
 from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, usual_in_flight
 
-_WAVES = 16  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
+_WAVES = 12  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
 _LONGEST_SERIAL_TURN = 10
 _MOST_ROUNDS_UNDER_LOAD = 20
 _LONGEST_SLICE_NS = 10**9

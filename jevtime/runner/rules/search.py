@@ -1,7 +1,8 @@
 """The search for the highest rate that holds a limit: its next level, from what the levels so far found.
 
 1. Short levels double the rate until it misses, and then bisect. They steer by what they saw, sure or not.
-2. A level a little under the lowest miss must then hold for sure. While it is unsure, levels grow three times longer.
+2. A level a little under the lowest miss must then hold for sure, over a longer time. While it is unsure, levels
+   grow three times longer.
 3. A miss that rests on a shorter level than that is tried again.
 4. Where levels may grow no longer, the rate steps down until one holds for sure.
 """
@@ -24,11 +25,12 @@ _LATENCIES_IN_A_LEVEL = 40
 _FEWEST_IN_FIRST_LEVEL = 5
 _LONGEST_S = 1800  # a level is made no longer than this
 _MOST_REQUESTS = 10_000  # nor once it has this many
+_FEWEST_TO_CONFIRM = 1000
 _MOST_LEVELS = 30
 _MOST_HALVINGS = 4
 _NARROW = 1.05  # bisection ends here
-_STEP_DOWN = 1.06
-_CLOSE = 1.09  # a sure rate this near to the lowest miss ends the search
+_STEP_DOWN = 1.05
+_CLOSE = 1.08  # a sure rate this near to the lowest miss ends the search
 
 
 class Tried(Struct, frozen=True):
@@ -97,31 +99,37 @@ def _narrow(tried: Sequence[Tried], bounds: Bounds) -> Level | None:
     if not below:
         may_halve = miss.rate * 2 ** (_MOST_HALVINGS - 0.5) > tried[0].rate
         return _level(miss.rate / 2, duration_s, bounds) if may_halve else None
-    narrow = _NARROW if duration_s == bounds.shortest_s else _CLOSE**2
-    if miss.rate > below[-1].rate * narrow:
-        return _level(math.sqrt(below[-1].rate * miss.rate), duration_s, bounds)
-    return None
+    if duration_s == bounds.shortest_s:
+        is_narrow = miss.rate <= below[-1].rate * _NARROW
+        return None if is_narrow else _level(math.sqrt(below[-1].rate * miss.rate), duration_s, bounds)
+    if miss.rate <= below[-1].rate * _CLOSE**2:
+        return None
+    # Long levels are dear, and the short ones were seldom far out, so it steps on from the last.
+    return _level(miss.rate / _CLOSE if miss is tried[-1] else below[-1].rate * _CLOSE, duration_s, bounds)
 
 
 def _confirm(tried: Sequence[Tried], bounds: Bounds) -> Level | None:
     below, miss = _bracket(tried)
     if not below:
         return None
-    duration_s = tried[-1].duration_s
-    held = next((level for level in reversed(below) if level.holding.verdict == "holds"), None)
     top_rate = miss.rate if miss else below[-1].rate
-    if held and held.rate * _CLOSE >= top_rate:
-        return _level(miss.rate, held.duration_s, bounds) if miss and miss.duration_s < held.duration_s else None
     target = top_rate / _STEP_DOWN if miss else top_rate
-    unsure = [
-        level.rate
-        for level in below
-        if level.duration_s == duration_s and (held.rate if held else 0) < level.rate <= target * 1.01
-    ]
-    if not unsure or max(unsure) * _CLOSE < top_rate and len(unsure) == 1 and duration_s > bounds.shortest_s:
+    duration_s = tried[-1].duration_s
+    can_lengthen = bounds.may_lengthen and duration_s < _LONGEST_S and target * duration_s < _MOST_REQUESTS
+    longer_s = min(
+        _LONGEST_S, math.ceil(max(min(3 * duration_s, 2 * _MOST_REQUESTS / target), _FEWEST_TO_CONFIRM / target))
+    )
+    if can_lengthen and miss and duration_s == bounds.shortest_s:
+        return _level(target, longer_s, bounds)
+    current = [level for level in below if level.duration_s == duration_s]
+    held_rate = max((level.rate for level in current if level.holding.verdict == "holds"), default=0)
+    if held_rate * _CLOSE >= top_rate:
+        return _level(miss.rate, duration_s, bounds) if miss and miss.duration_s < duration_s else None
+    unsure = [level.rate for level in current if held_rate < level.rate <= target * 1.01]
+    if not unsure:
         return _level(target, duration_s, bounds)
-    if bounds.may_lengthen and duration_s < _LONGEST_S and target * duration_s < _MOST_REQUESTS:
-        return _level(target, min(3 * duration_s, _LONGEST_S), bounds)
-    lower = min(unsure) * min(min(unsure) / top_rate, 1 / _STEP_DOWN)
-    floor = held.rate * _NARROW if held else top_rate / 2**_MOST_HALVINGS
-    return _level(lower, duration_s, bounds) if lower > floor else None
+    if can_lengthen:
+        return _level(target, longer_s, bounds)
+    lower = min(unsure) / _NARROW ** max(1, len(unsure) - 1)
+    known_rate = max((level.rate for level in below if level.holding.verdict == "holds"), default=0)
+    return _level(lower, duration_s, bounds) if lower > max(known_rate * 1.02, top_rate / 2**_MOST_HALVINGS) else None

@@ -15,11 +15,11 @@ from jevtime.runner.rules.health import is_misconfigured
 
 Call = Literal["new", "repeat"]
 _GIVE_UP_AFTER = 3
-_MOST_PAIRS = 8
+_MOST_PAIRS = 16
 _LEAST_SAVING = 0.05  # of the time; a cache that saves less moves no figure much
 _LEAST_SAVING_NS = 1_000_000
-# By the number of pairs: the t that chance passes once in 400 tries.
-_CLEAR_T = {3: 14.1, 4: 7.45, 5: 5.6, 6: 4.77, 7: 4.32, 8: 4.03}
+_CLEAR_Z = 3.0
+_LAST_Z = 2.3  # at the last pair, a missed cache is the worse mistake
 
 
 def next_call(calls: Sequence[Attempt], wanted: int, looks_for_cache: bool) -> Call | None:
@@ -62,10 +62,21 @@ def caches(calls: Sequence[Attempt]) -> bool | None:
     saved_ns = statistics.median((new.interval_ns or 0) - (again.interval_ns or 0) for new, again in pairs)
     if statistics.fmean(savings) < _LEAST_SAVING or saved_ns < _LEAST_SAVING_NS:
         return False
-    error = statistics.stdev(savings) / math.sqrt(len(pairs))
-    if len(pairs) in _CLEAR_T and statistics.fmean(savings) > _CLEAR_T[len(pairs)] * error:
+    if len(pairs) < 3:
+        return None
+    z = _z_score(savings)
+    if len(pairs) >= _MOST_PAIRS:
+        return z > _LAST_Z
+    if z > _CLEAR_Z:
         return True
-    return min(savings) > 0 if len(pairs) >= _MOST_PAIRS else None
+    return False if z < 0.5 else None
+
+
+def _z_score(values: list[float]) -> float:
+    """How clearly their mean is above zero: Student's t on the normal scale, by Wallace's approximation."""
+    degrees = len(values) - 1
+    t = statistics.fmean(values) * math.sqrt(len(values)) / (statistics.stdev(values) or 1e-9)
+    return (8 * degrees + 1) / (8 * degrees + 3) * math.sqrt(degrees * math.log1p(t * t / degrees))
 
 
 def _pairs(calls: Sequence[Attempt]) -> list[tuple[Attempt, Attempt]]:
