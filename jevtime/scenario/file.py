@@ -36,7 +36,9 @@ def read_scenario(path: Path) -> dict[str, Any]:
         orjson.dumps(table)  # what cannot be JSON could be neither sent nor stored
     except tomllib.TOMLDecodeError as error:
         advice = ""
-        if re.search("[“”‘’\xa0]", source):
+        if source.lstrip().startswith("```"):
+            advice = "; remove the ``` lines around it"
+        elif re.search("[“”‘’\xa0]", source):
             advice = "; it holds typographic quotes or no-break spaces, and TOML needs plain ones"
         elif re.search("backslash|hex value|Unescaped", str(error)):
             advice = "; put text with backslashes, such as a Windows path, in 'single quotes'"

@@ -131,7 +131,7 @@ def named_arms(grid: str, factors: Sequence[Factor], arms: Sequence[Arm]) -> lis
     named = []
     for places, arm in zip(combinations, arms, strict=True):
         varied = {key: own[place] for key, own, place in zip(short_keys, labels, places, strict=True)}
-        name = "/".join([grid, *(f"{key}:{label}" for key, label in varied.items())])
+        name = " ".join([grid, *(f"{key}:{label}" for key, label in varied.items())])
         named.append((name, replace(arm, grid=grid, varied=varied)))
     return named
 

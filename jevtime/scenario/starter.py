@@ -40,6 +40,7 @@ url = "http://127.0.0.1:8008/v1/systemone"  # to try it out: jevtime serve sim
 # url = "http://127.0.0.1:9300/v1/chat/completions"
 # model = "my-model"
 # max_tokens = 640
+# vary = { stream = [true, false], body.temperature = [0, 1] }  # an arm for each combination
 """
 
 

@@ -68,19 +68,19 @@ def test_a_slower_arm_is_beaten_unless_it_is_more_accurate():
         slower=lambda values: 2 ** sum(values),
         accuracy=lambda values: 1 if values[0] else 0.6,
     )
-    assert grid.standings.unbeaten == ["g/f0:0/f1:0", "g/f0:1/f1:0"]
-    assert grid.standings.beaten == ["g/f0:0/f1:1", "g/f0:1/f1:1"]
+    assert grid.standings.unbeaten == ["g f0:0 f1:0", "g f0:1 f1:0"]
+    assert grid.standings.beaten == ["g f0:0 f1:1", "g f0:1 f1:1"]
 
 
 def test_a_slower_arm_is_only_in_doubt_while_it_may_be_more_accurate():
     standings = grid_of(3, levels=(2,), cases=60, slower=lambda values: 1 + values[0]).standings
-    assert (standings.unbeaten, standings.in_doubt) == (["g/f0:0"], ["g/f0:1"])
+    assert (standings.unbeaten, standings.in_doubt) == (["g f0:0"], ["g f0:1"])
 
 
 def test_a_value_that_gives_no_verdict_wins_nothing():
     run = simulated_grid(4, levels=(2, 2), status=lambda values: None if values[0] else errors(1, status=400))
     grid = run.summary.grids["g"]
-    assert grid.standings.beaten == ["g/f0:0/f1:0", "g/f0:0/f1:1"]
+    assert grid.standings.beaten == ["g f0:0 f1:0", "g f0:0 f1:1"]
     assert grid.factors["f0"].coverage[0].difference.change == -1
     assert "too few cases in common" in conclusions(run.summary)[1]
 
@@ -93,8 +93,8 @@ def test_a_slower_arm_is_not_beaten_if_it_is_cheaper():
                 record.cost = dollars[record.arm]
         return run.summary.grids["g"].standings.unbeaten
 
-    assert unbeaten({"g/f0:0": 0.001, "g/f0:1": 0.002}) == ["g/f0:0"]
-    assert unbeaten({"g/f0:0": 0.002, "g/f0:1": 0.001}) == ["g/f0:0", "g/f0:1"]
+    assert unbeaten({"g f0:0": 0.001, "g f0:1": 0.002}) == ["g f0:0"]
+    assert unbeaten({"g f0:0": 0.002, "g f0:1": 0.001}) == ["g f0:0", "g f0:1"]
 
 
 def test_a_grid_beside_another_arm_on_a_real_socket(judge, cli):

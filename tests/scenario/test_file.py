@@ -47,6 +47,7 @@ ARM = '[arms.a]\nurl = "http://127.0.0.1:1/v1/systemone"\n'
         (ARM.replace("//", "//user:pass@"), "user name or password"),
         (ARM.replace(":1/", ":port/"), "url must be like"),
         ("[[arms]]\nurl = 'x'", "arms must be named tables"),
+        (f"```toml\n{ARM}```", "remove the ``` lines"),
         ("", "no arms"),
     ],
     ids=lambda value: value[-30:],

@@ -75,14 +75,14 @@ def test_an_option_replaces_a_default_but_not_an_arms_own_key():
 )
 def test_the_arms_of_a_grid_have_names_that_a_limit_can_use(vary, names):
     arms = arms_of(f"{CHAT}[arms.a.vary]\n{vary}")
-    assert list(arms) == [f"a/{name}" for name in names]
+    assert list(arms) == [f"a {name}" for name in names]
     assert [parse_limit(f"{name}.p95<1s", arms).arm for name in arms] == list(arms)
 
 
 def test_a_grid_has_every_combination_and_one_server():
     vary = "vary = { stream = [true, false], body.temperature = [0, 1], body.top_k = [1, 2] }\n"
     plan = plan_of(CHAT + "start = ['serve']\nbody.top_p = 1\n" + vary + OTHER, arms=["a"])
-    arm = plan.scenario.arms["a/stream:false/temperature:1/top_k:1"]
+    arm = plan.scenario.arms["a stream:false temperature:1 top_k:1"]
     assert (arm.stream, arm.body) == (False, {"top_p": 1, "temperature": 1, "top_k": 1})
     assert (arm.grid, arm.varied) == ("a", {"stream": "false", "temperature": "1", "top_k": "1"})
     assert (len(plan.arms), len(starters(plan.scenario, plan.arms)), plan.order) == (8, 1, "interleaved")
@@ -116,7 +116,7 @@ def test_a_value_that_is_stored_masked_is_in_no_name(key):
         (CHAT + "vary.body = { a = { n = 1, m = 1 }, b = { n = 2, m = 2 } }", "named tables or several keys"),
         (CHAT + "vary = { body = [{ n = 1 }, {}], 'body.n' = [1, 2] }", "vary.body is varied twice"),
         (CHAT + "vary.system = { 'a=b' = 'x', c = 'y' }", "a value's name"),
-        (CHAT + "vary.stream = [true, false]\n[arms.'a/stream:true']\nurl = 'kev'", "two arms would be called"),
+        (CHAT + "vary.stream = [true, false]\n[arms.'a stream:true']\nurl = 'kev'", "two arms would be called"),
         (CHAT + "vary.stream = [true, false]\n" + OTHER + FALLBACK, "'a' is a grid; name one of its arms"),
         (CHAT + f"vary.max_tokens = {list(range(1, 66))}", "vary makes 65 arms, and the limit is 64"),
         (CHAT + "".join(f"vary.body.k{number} = [1, 2]\n" for number in range(200)), "over a billion arms"),
