@@ -80,6 +80,11 @@ class Scenario(Section, frozen=True):
         """The arm of that name, or all the arms of that grid."""
         return [own_name for own_name, arm in self.arms.items() if name in (own_name, arm.grid)]
 
+    def sharing_caps(self, judge: str) -> list[str]:
+        """A grid's `max_cost` and `max_rpm` are written once, and hold for its arms together."""
+        grid = self.arms[judge].grid
+        return self.arms_called(grid) if grid else [judge]
+
     def judges_of(self, name: str) -> tuple[str, ...]:
         """The arms whose servers a decision of this arm may call."""
         arm = self.arms[name]

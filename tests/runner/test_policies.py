@@ -101,3 +101,17 @@ def test_a_first_judges_wrong_key_still_stops_the_warm_up(judge):
     steady = judge()
     summary = only_safe({"url": judge(lambda _: http(status=401)).url}, steady, limit=5)
     assert summary["partial"] and not steady.scored
+
+
+def test_a_grids_arms_share_its_cap_on_cost(judge, run):
+    server = judge()
+    grid = {"url": server.url, "price": {"request": 1}, "max_cost": 10, "vary": {"body.n": [1, 2, 3]}}
+    run(grid, limit=20, warmup=1)
+    assert len(server.requests) == 10
+
+
+def test_a_grids_arms_share_its_cap_on_rate(judge, run):
+    server = judge()
+    run({"url": server.url, "max_rpm": 600, "vary": {"body.n": [1, 2, 3, 4]}}, limit=2, warmup=0)
+    first, *_, last = server.requests
+    assert last.at - first.at > 0.5  # seven gaps of 0.1 s, where a cap for each arm would leave one

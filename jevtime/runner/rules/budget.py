@@ -36,9 +36,12 @@ def may_be_billed(attempt: Attempt) -> bool:
 def dollars_left(plan: Plan, progress: Progress, arm: str) -> dict[str, float]:
     """For each of the arm's judges that has a cap."""
     left = {}
-    for judge in plan.scenario.judges_of(arm):
+    judges = plan.scenario.judges_of(arm)
+    for judge in judges:
         if (cap := plan.scenario.servers[judge].max_cost) is not None:
-            left[judge] = cap - progress.spent[judge] - _lost_at_kills(plan, progress, judge)
+            sharing = plan.scenario.sharing_caps(judge)
+            spent = sum(progress.spent[each] + _lost_at_kills(plan, progress, each) for each in sharing)
+            left[judge] = (cap - spent) / sum(each in sharing for each in judges)
     return left
 
 

@@ -44,6 +44,10 @@ class Judge:
         self._replies = ReplyKeeper(self._mask)
         self._origin_ns = origin_ns
 
+    def keep_pace_with(self, other: "Judge") -> None:
+        """With one that shares its rate cap."""
+        self._next_send_ns = max(self._next_send_ns, other._next_send_ns)
+
     def allow(self, dollars: float, worker: int = 0, workers: int = 1) -> None:
         """This worker's share of the caps, for one order."""
         self._budget = Budget(dollars)
@@ -62,8 +66,8 @@ class Judge:
         await stop.sleep_until(send_ns)
         if not stop.set_ns and not self._budget.reserve(worst_cost := self.dialect.worst_cost(body) or 0):
             stop.set(
-                f"another request could pass the max_cost of ${self.arm.max_cost:g} of {self.name}. Each one in "
-                f"flight reserves its worst case, ${worst_cost:.2g}, which a lower token cap makes smaller"
+                f"another request could pass the max_cost of ${self.arm.max_cost:g} of {self.arm.grid or self.name}. "
+                f"Each one in flight reserves its worst case, ${worst_cost:.2g}, which a lower token cap makes smaller"
             )
         return not stop.set_ns
 

@@ -82,6 +82,10 @@ class Worker:
     def _prober(self, arm: str) -> Prober:
         return Prober(arm, self._states.filler, self._scenario.load, self._outbox, self._stop)
 
+    def _share_rate_cap(self, judge: Judge) -> None:
+        for name in self._judges.keys() & self._scenario.sharing_caps(judge.name):
+            judge.keep_pace_with(self._judges[name])
+
     def _make_way_for(self, judges: list[Judge], connections: int) -> None:
         """A simple local server takes one connection at a time, so another arm's idle one would block this arm."""
         in_use = {address_of(judge.arm.url) for judge in judges if judge.arm.url.startswith("http:")}
@@ -93,6 +97,7 @@ class Worker:
 
     async def _send_filler(self, order: SendFiller) -> Done:
         judge = self._judges[order.judge]
+        self._share_rate_cap(judge)
         judge.allow(order.budgets.get(judge.name, math.inf))
         self._make_way_for([judge], connections=1)
         prober = self._prober(order.arm)
@@ -107,6 +112,7 @@ class Worker:
         turn, load = order.turn, self._scenario.load
         judges = [self._judges[name] for name in self._scenario.judges_of(turn.arm)]
         for judge in judges:
+            self._share_rate_cap(judge)
             judge.allow(order.budgets.get(judge.name, math.inf), worker=turn.worker, workers=turn.workers)
         reserve_descriptors(turn.slots(load) * len(judges))
         self._make_way_for(judges, turn.slots(load))
