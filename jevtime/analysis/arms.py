@@ -7,7 +7,7 @@ import numpy as np
 
 from jevtime.analysis.graded import CaseIndex, FirstDecisions
 from jevtime.model.errors import InputError, hint
-from jevtime.model.populations import Scored
+from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import RunData, Spans
 from jevtime.model.table import Array, Attempts
 from jevtime.model.vocabulary import SpanKind
@@ -31,6 +31,11 @@ class ArmData:
     @cached_property
     def first_decisions(self) -> FirstDecisions:
         return FirstDecisions(self.index, self.scored)
+
+    @cached_property
+    def waits(self) -> Waits:
+        """For a verdict."""
+        return self.scored.waits("to_verdict", self.run)
 
     def spans_of(self, kind: SpanKind) -> Spans:
         return [(segment, span) for segment, span in self.spans if span.kind == kind]

@@ -9,9 +9,10 @@ from jevtime.analysis.arms import ArmData
 from jevtime.analysis.graded import GradedAnswers
 from jevtime.analysis.quality import DEFAULT_BINS, plain_quality
 from jevtime.analysis.summary import ArmSummary
-from jevtime.model.limits import LATENCY_FIGURES, QUALITY_FIGURES
+from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.table import Array
 from jevtime.stats.basics import Interval, student, wilson
+from jevtime.stats.deadlines import share_in_time
 from jevtime.stats.dependence import jackknife_interval, mean_over_time, share_over_clusters, share_over_time
 from jevtime.stats.estimates import ONE_SIDED_MISS
 from jevtime.stats.holding import latency_figure
@@ -33,6 +34,10 @@ def bounded(arm: ArmData, summary: ArmSummary, figure: str, question: str | None
         return Bounded(value, interval, samples=len(values_ms))
     if figure in QUALITY_FIGURES:
         return _quality(arm, figure, list(arm.index.questions).index(question) if question else 0)
+    if figure in DEADLINE_FIGURES:
+        deadline_ms = arm.run.manifest.scenario.load.deadline_ms or 0
+        value, interval = share_in_time(arm.waits, deadline_ms, DEADLINE_FIGURES[figure], ONE_SIDED_MISS)
+        return Bounded(value, interval, samples=len(arm.waits))
     if figure == "coverage":
         flags = arm.scored.verdict_flags(arm.run)
         return Bounded(summary.coverage, share_over_time(flags, ONE_SIDED_MISS), samples=len(flags))
@@ -77,7 +82,13 @@ def _cost(arm: ArmData, summary: ArmSummary) -> Bounded:
         return Bounded(None)
     rows = arm.scored.first_pass
     by_decision = np.bincount(np.unique(rows.decision_key, return_inverse=True)[1], np.nan_to_num(rows.cost))
-    low, high = _scaled_like_mean(summary.cost_per_1000, by_decision, inverse=False)
+    by_use = summary.use_cost_per_1000 or 0
+    low, high = _scaled_like_mean(by_use, by_decision, inverse=False)
+    rate = _rate(arm, summary, counts_verdicts=True)
+    if summary.cost_per_hour and rate.value and rate.interval:  # that part is as uncertain as the rate
+        slowest, fastest = rate.interval
+        low += (summary.cost_per_1000 - by_use) * rate.value / fastest
+        high += (summary.cost_per_1000 - by_use) * rate.value / slowest if slowest else math.inf
     if summary.cost_is_lower_bound:
         high += math.inf if summary.most_cost_per_1000 is None else summary.most_cost_per_1000 - summary.cost_per_1000
     return Bounded(summary.cost_per_1000, (low, high), samples=summary.assigned)

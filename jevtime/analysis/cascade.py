@@ -6,7 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from jevtime.analysis.arms import ArmData
+from jevtime.analysis.costs import by_the_hour, hourly_price
 from jevtime.analysis.graded import common
+from jevtime.analysis.rates import throughput
 from jevtime.model.errors import InputError
 from jevtime.model.limits import Kind, Limit, parse_limit
 from jevtime.model.table import Array, Attempts, known
@@ -122,6 +124,12 @@ def _time_ns(arm: ArmData) -> Array:
     return np.where(np.isnan(decisions.time_ns()), np.nan, with_retries_ns(arm, decisions.rows))
 
 
+def _cost(arm: ArmData) -> Array:
+    """Of its first decision on each case, with that decision's share of any hourly price."""
+    hourly_share = by_the_hour(arm, throughput(arm)) if hourly_price(arm) else 0
+    return np.asarray(arm.first_decisions.cost() + (np.nan if hourly_share is None else hourly_share))
+
+
 def replay(first: ArmData, fallback: ArmData, question: int) -> Replay:
     firsts = first.first_decisions
     fallbacks = fallback.first_decisions
@@ -136,7 +144,7 @@ def replay(first: ArmData, fallback: ArmData, question: int) -> Replay:
         right=np.stack([first_answers.right, fallback_answers.right]),
         valid=np.stack([first_answers.said >= 0, fallback_answers.said >= 0]),
         time_ms=np.stack([_time_ns(first)[in_first], _time_ns(fallback)[in_fallback]]) / 1e6,
-        cost=np.stack([firsts.cost()[in_first], fallbacks.cost()[in_fallback]]),
+        cost=np.stack([_cost(first)[in_first], _cost(fallback)[in_fallback]]),
     )
 
 

@@ -16,7 +16,7 @@ from msgspec import Struct
 from jevtime.analysis.arms import ArmData, RunArms
 from jevtime.analysis.case_values import CaseValues, mean_difference, right_answers, verdicts_given
 from jevtime.analysis.changes import SAME_SHARE, Change, Measured, conclude
-from jevtime.analysis.pairs import Pair, by_speed, most_accurate
+from jevtime.analysis.pairs import Pair, by_speed, highest
 from jevtime.analysis.standings import Standings, standings
 from jevtime.stats.changes import QuantileSamples, on_common_cases
 from jevtime.stats.contrasts import Contrast, difference, mean_contrast, median_contrast
@@ -145,11 +145,11 @@ class _Effects:
         if len(by_value) < 2:
             return None
         means = {value: mean_contrast(own) for value, own in by_value.items()}
-        lowest, *_, highest = sorted(means, key=lambda value: means[value].value)
-        gap = difference(means[highest], means[lowest]).estimate()
+        low, *_, high = sorted(means, key=lambda value: means[value].value)
+        gap = difference(means[high], means[low]).estimate()
         if gap is None or gap.value <= math.log1p(_SAME_SPEED) or gap.interval(self._dependence_miss)[0] <= 0:
             return None
-        return Dependence(factor=other, ratios={value: math.exp(means[value].value) for value in (lowest, highest)})
+        return Dependence(factor=other, ratios={value: math.exp(means[value].value) for value in (low, high)})
 
     def _shares(self, grid: _Grid, key: str, flags: dict[str, CaseValues]) -> list[ShareEffect]:
         def share(value: str) -> float:
@@ -177,7 +177,7 @@ def grid_summaries(whole: RunArms, pairs: list[Pair]) -> dict[str, GridSummary]:
     if not grids or whole.run.manifest.sweep:
         return {}
     effects = _Effects(whole, list(grids.values()), pairs)
-    miss = pair_miss(whole.run, len(whole.arms))
+    miss = pair_miss(whole.run, whole.run.manifest.scenario, len(whole.arms))
     summaries = {}
     for name, grid in grids.items():
         names = [arm.name for arm in grid.arms]
@@ -187,6 +187,6 @@ def grid_summaries(whole: RunArms, pairs: list[Pair]) -> dict[str, GridSummary]:
             factors={key: effects.factor(grid, key) for key in grid.values},
             standings=standings(grid.arms, within, miss),
             fastest=next(iter(by_speed(within)), None),
-            most_accurate=most_accurate(within),
+            most_accurate=highest(within, lambda pair: pair.accuracy),
         )
     return summaries

@@ -4,10 +4,12 @@ from msgspec import Struct
 
 from jevtime.analysis.arms import ArmData
 from jevtime.analysis.client import Client, client_figures
+from jevtime.analysis.costs import costs, hourly_price
+from jevtime.analysis.deadline import Deadline, deadline
 from jevtime.analysis.rates import Throughput, throughput
 from jevtime.model.table import Array, known
 from jevtime.model.vocabulary import OUTCOMES, POPULATIONS, Outcome, Population, Reason
-from jevtime.stats.basics import finite, mean, quantiles, ratio
+from jevtime.stats.basics import mean, quantiles, ratio
 
 
 class Latency(Struct, frozen=True):
@@ -47,11 +49,14 @@ class Figures(Struct, frozen=True):
     latency_ms: Latencies
     throughput: Throughput
     client: Client
+    deadline: Deadline | None
     cost_usd: float | None
     cost_per_1000: float | None
     cost_is_lower_bound: bool  # some attempts may have been billed for an unknown amount
     unpriced_attempts: int
     most_cost_per_1000: float | None  # if each of those cost the most that it could
+    use_cost_per_1000: float | None  # without the hourly price
+    cost_per_hour: float
 
 
 def latency(values_ns: Array) -> Latency:
@@ -69,10 +74,10 @@ def figures(arm: ArmData) -> Figures:
         outcomes["cancelled"] += interrupted
         reasons["interrupted"] = interrupted
     assigned = len(scored.decided) + interrupted
-    costs = known(attempts.cost)
-    cost = float(costs.sum()) if len(costs) else None
-    unpriced = scored.unpriced()
-    most_cost = None if cost is None else finite(cost + unpriced.cost_ceiling.sum())
+    rates = throughput(arm)
+    each = costs(arm, rates, assigned)
+    cost = each.total(each.by_use)
+    most_cost = each.total(each.most_by_use)
     return Figures(
         assigned=assigned,
         coverage=ratio(outcomes["compliant"], len(scored.decided)),
@@ -82,11 +87,14 @@ def figures(arm: ArmData) -> Figures:
         attempt_reasons=attempts.reason.counts(),
         failed_s=float(known(attempts.outcome.only("failed").interval_ns).sum()) / 1e9,
         latency_ms=Latencies(**{name: latency(scored.latency_ns(name)) for name in POPULATIONS}),
-        throughput=throughput(arm),
+        throughput=rates,
         client=client_figures(arm),
-        cost_usd=cost,
-        cost_per_1000=ratio(cost and cost * 1000, assigned),
-        cost_is_lower_bound=cost is not None and len(unpriced) > 0 and most_cost != cost,
-        unpriced_attempts=len(unpriced),
-        most_cost_per_1000=ratio(most_cost and most_cost * 1000, assigned),
+        deadline=deadline(arm),
+        cost_usd=cost and cost * assigned,
+        cost_per_1000=cost and cost * 1000,
+        cost_is_lower_bound=each.by_use is not None and each.most_by_use != each.by_use,
+        unpriced_attempts=each.unpriced_attempts,
+        most_cost_per_1000=most_cost and most_cost * 1000,
+        use_cost_per_1000=each.by_use and each.by_use * 1000,
+        cost_per_hour=hourly_price(arm),
     )

@@ -19,7 +19,16 @@ from jevtime.analysis.compare import matched_arms, miss_for
 from jevtime.analysis.sides import Sides, twins
 from jevtime.analysis.summary import Summary
 from jevtime.model.errors import InputError
-from jevtime.model.limits import LATENCY_FIGURES, QUALITY_FIGURES, QUANTILES, Kind, Limit, parse_limit
+from jevtime.model.limits import (
+    DEADLINE_FIGURES,
+    LATENCY_FIGURES,
+    QUALITY_FIGURES,
+    QUANTILES,
+    Kind,
+    Limit,
+    check_deadline,
+    parse_limit,
+)
 from jevtime.model.vocabulary import Verdict
 from jevtime.stats.basics import Interval, student
 from jevtime.stats.estimates import ONE_SIDED_MISS, Estimate, against_several
@@ -63,6 +72,7 @@ class _Against(Struct, frozen=True):
 
 def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
     limits = [parse_limit(text, run.arms.arms, run.arms.index.questions) for text in gate.requirements]
+    check_deadline(limits, run.arms.run.manifest.scenario.load.deadline_ms)
     has_baseline = bool(gate.baselines or gate.baseline_arm)
     for limit in limits:
         if limit.relative and not has_baseline:
@@ -121,7 +131,8 @@ def _baselines_by_arm(run: AnalysedRun, gate: Gate) -> dict[str, list[_Against]]
 def _questions(run: AnalysedRun, arm: str, limit: Limit) -> list[str | None]:
     """For a quality figure with no question named: each question that has it, so that the worst counts."""
     summary = run.summary.arms[arm]
-    if summary.levels and limit.kind in ("ms", "rate") and limit.figure != "slo_rate":
+    depends_on_load = limit.kind in ("ms", "rate") or limit.figure in DEADLINE_FIGURES
+    if summary.levels and depends_on_load and limit.figure != "slo_rate":
         raise InputError(f"{limit.text!r}: a sweep mixes loads; sweep with --slo and require slo_rate")
     if limit.figure not in QUALITY_FIGURES or limit.question:
         return [limit.question]
@@ -185,6 +196,8 @@ def _measure(run: AnalysedRun, against: _Against, figure: str, question: str | N
         return sides.latency(figure)
     if figure in ("throughput", "requests_per_s"):
         return sides.rate(counts_verdicts=figure == "throughput")
+    if figure in DEADLINE_FIGURES:
+        return sides.in_time(figure)
     if figure == "coverage":
         return sides.coverage()
     if question is not None and question not in sides.questions:

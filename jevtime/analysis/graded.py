@@ -9,7 +9,7 @@ from msgspec import Struct
 from jevtime.model.pairwise import verdicts
 from jevtime.model.populations import Scored
 from jevtime.model.question import Answer
-from jevtime.model.run import RunData
+from jevtime.model.run import RunData, first_graded
 from jevtime.model.table import Array, Attempts, known
 from jevtime.stats.basics import mean
 
@@ -65,8 +65,7 @@ class CaseIndex:
                     self._gold_scores[question][number] = score
 
     def first_graded(self) -> int | None:
-        """The first question that has a gold label."""
-        return next((number for number, gold in enumerate(self._gold) if (gold >= 0).any()), None)
+        return first_graded(self.run.cases)
 
     def grade(self, question: int, cases: Array, answers: Sequence[tuple[Answer, ...]]) -> GradedAnswers:
         numbers = self._option_numbers[question]

@@ -69,13 +69,14 @@ def levels(arm: ArmData) -> list[LevelFigures]:
         return []
     finished = {number for name, number in arm.run.finished_levels if name == arm.name}
     loads = {span.level: span.load for _, span in arm.turns if span.load}
+    deadline_ms = arm.run.manifest.scenario.load.deadline_ms
     swept = []
     for number, load in sorted(loads.items()):
         level = arm.level(number)
         own = figures(level)
         holding = None
         if sweep.slo and number in finished:
-            holding = judge_load(arm.run, level.scored, load, parse_slo(sweep.slo))
+            holding = judge_load(arm.run, level.scored, load, parse_slo(sweep.slo), deadline_ms)
         swept.append(
             LevelFigures(
                 **asdict(own),

@@ -4,12 +4,14 @@ The intervals of all pairs hold together, so that many arms make no more false f
 """
 
 from collections import Counter
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from jevtime.analysis.agreement import Agreement, ResampledAurocs, agreement
 from jevtime.analysis.arms import RunArms
 from jevtime.analysis.changes import SAME_SHARE, Change, Conclusion, Measured, Remedy, accuracy_change, conclude
+from jevtime.analysis.deadline import change_in_time
 from jevtime.analysis.graded import common
 from jevtime.stats.basics import Interval
 from jevtime.stats.speeds import SpeedRatio, pair_miss, speed_ratios
@@ -28,6 +30,7 @@ class Pair(Struct, frozen=True):
     common_cases: int
     took_turns: bool
     accuracy: Change | None  # a less b, on the first question with gold labels
+    in_time: Change | None  # the same for being right and on time, or without gold labels for being on time
     agreement: dict[str, Agreement]
 
 
@@ -36,7 +39,7 @@ def pairs(whole: RunArms) -> list[Pair]:
         return []
     scored = {name: arm.scored for name, arm in whole.arms.items()}
     aurocs = ResampledAurocs(whole.resamples)
-    miss = pair_miss(whole.run, len(scored))
+    miss = pair_miss(whole.run, whole.run.manifest.scenario, len(scored))
     return [_pair(whole, speed, miss, aurocs) for speed in speed_ratios(whole.run, whole.run.manifest.scenario, scored)]
 
 
@@ -47,8 +50,16 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
     if whole.run.manifest.sweep:  # a median over several loads describes none of them
         measured = Measured(a=None, b=None, scale="ratio", estimate=None)
     in_speed = conclude(measured, miss, margin=_SAME_SPEED, is_time=True)
-    in_accuracy = None
-    if (graded := whole.index.first_graded()) is not None:
+    graded = whole.index.first_graded()
+    deadline_ms = None if whole.run.manifest.sweep else whole.run.manifest.scenario.load.deadline_ms
+    if graded is not None and deadline_ms is not None:
+        miss /= 2  # they share the half that is not the medians'
+    in_accuracy = in_time = None
+    if deadline_ms is not None:
+        a, b = (whole.arms[name].waits for name in (speed.a, speed.b))
+        measured_in_time = change_in_time(b, a, deadline_ms, must_be_right=graded is not None, apart=speed.apart)
+        in_time = conclude(measured_in_time, miss, SAME_SHARE)
+    if graded is not None:
         in_a, in_b = common(of_a[graded].cases, of_b[graded].cases)
         in_accuracy = conclude(accuracy_change(of_b[graded].where(in_b), of_a[graded].where(in_a)), miss, SAME_SHARE)
     return Pair(
@@ -60,8 +71,9 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
         same_within=in_speed.within,
         remedy=in_speed.remedy,
         common_cases=speed.common_cases,
-        took_turns=speed.took_turns,
+        took_turns=speed.apart < 1,
         accuracy=in_accuracy,
+        in_time=in_time,
         agreement={
             name: agreement(of_a[number], of_b[number], aurocs) for number, name in enumerate(whole.index.questions)
         },
@@ -78,9 +90,14 @@ def by_speed(compared: list[Pair]) -> list[str]:
     return sorted(slower_than, key=slower_than.__getitem__)
 
 
-def most_accurate(compared: list[Pair]) -> str | None:
+def highest(compared: list[Pair], change_of: Callable[[Pair], Change | None]) -> str | None:
+    """The arm that scored above the most others, among those that no other is surely above."""
     wins = Counter[str]()
+    beaten = set()
     for pair in compared:
-        if pair.accuracy and pair.accuracy.change is not None:
-            wins[pair.a if pair.accuracy.change > 0 else pair.b] += 1
-    return max(wins, key=wins.__getitem__, default=None)
+        if (change := change_of(pair)) and change.change is not None:
+            winner, loser = (pair.a, pair.b) if change.change > 0 else (pair.b, pair.a)
+            wins[winner] += 1
+            if change.verdict in ("higher", "lower"):
+                beaten.add(loser)
+    return max((arm for arm in wins if arm not in beaten), key=wins.__getitem__, default=None)

@@ -53,7 +53,7 @@ def throughput(arm: ArmData) -> Throughput:
     elif load.rate is None:
         steady = _closed_loop(arm, load.concurrency or 1)
     else:
-        waits_ms = arm.scored.waits("to_verdict", arm.run).answered().ms
+        waits_ms = arm.waits.answered().ms
         backlog = backlog_of(waits_ms)
         steady = _open_loop(arm, window_ns, waits_ms * 1e6)
     is_paced = load is not None and load.rate is not None

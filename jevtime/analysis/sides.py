@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from jevtime.analysis.arms import ArmData
 from jevtime.analysis.changes import Measured, accuracy_change
+from jevtime.analysis.deadline import change_in_time
 from jevtime.analysis.rates import only_load, throughput
-from jevtime.model.limits import LATENCY_FIGURES, QUANTILES
+from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUANTILES
 from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import RunData
 from jevtime.model.table import Array
@@ -148,6 +149,12 @@ class Sides:
             estimate = self._mean_ratio(self.a.waits("compliant"), self.b.waits("compliant"), value)
         estimate = estimate and estimate.widened(by_failures, degrees=coverage.estimate.degrees)
         return Measured(a=before, b=after, scale="ratio", estimate=estimate)
+
+    def in_time(self, figure: str) -> Measured:
+        """By b's deadline."""
+        a, b = self.a.waits("to_verdict"), self.b.waits("to_verdict")
+        deadline_ms = self.b.arm.run.manifest.scenario.load.deadline_ms or 0
+        return change_in_time(a, b, deadline_ms, DEADLINE_FIGURES[figure], self._separation(a, b).apart)
 
     def accuracy(self, question: str) -> Measured:
         answers = []

@@ -1,24 +1,27 @@
 """The one summary of a run. Every format shows these figures, and computes none of its own."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from jevtime.analysis import breakdown
 from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.costs import decisions_per_s
 from jevtime.analysis.factors import GridSummary, grid_summaries
 from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.groups import groups
 from jevtime.analysis.latency_model import LatencyModel, latency_model
 from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
-from jevtime.analysis.pairs import Pair, by_speed, most_accurate, pairs
+from jevtime.analysis.pairs import Pair, by_speed, highest, pairs
 from jevtime.analysis.quality import DEFAULT_BINS, Quality, quality
+from jevtime.analysis.sizing import BreakEven, Sizing, break_evens, sizing
 from jevtime.analysis.tradeoffs import Choice, LiveCascade, frontier, live_cascade
 from jevtime.analysis.warnings import ArmFacts, Notice, RunFacts, warnings
 from jevtime.model.arms import ServerArm
 from jevtime.model.arrivals import ArrivalSource
 from jevtime.model.records import SIMULATED
+from jevtime.model.run import RunData
 from jevtime.model.vocabulary import ArmOrder, StampSource
 
 _MOST_MODELS = 20
@@ -51,6 +54,7 @@ class ArmSummary(GroupFigures, frozen=True, kw_only=True):
     knee: int | None  # its level
     knee_place: KneePlace | None
     slo: Slo | None
+    sizing: Sizing | None
     cascade: LiveCascade | None
 
 
@@ -59,6 +63,7 @@ class About(Struct, frozen=True):
     cases: int
     cases_sha256: str
     order: ArmOrder | None
+    arrivals: Literal["closed", "constant", "poisson", "replayed"]
     replayed: ArrivalSource | None  # the log that gave the arrivals
     imported: bool
     percentiles: str
@@ -75,6 +80,8 @@ class Summary(Struct, frozen=True):
     pairs: list[Pair]
     by_speed: list[str]  # the arms with a median, fastest first
     most_accurate: str | None  # as it scored here, whether or not that is a real difference
+    most_in_time: str | None  # likewise
+    break_even: list[BreakEven]
     grids: dict[str, GridSummary]
     frontier: list[Choice]
     by: str | None
@@ -98,13 +105,23 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
         arms=arms,
         pairs=compared,
         by_speed=by_speed(compared),
-        most_accurate=most_accurate(compared),
+        most_accurate=highest(compared, lambda pair: pair.accuracy),
+        most_in_time=highest(compared, lambda pair: pair.in_time),
+        break_even=break_evens(arms, {name: _served_per_s(whole.arms[name], arm) for name, arm in arms.items()}),
         grids=grid_summaries(whole, compared),
         frontier=frontier(whole),
         by=by,
         groups={value: _group(part, bins) for value, part in parts},
         warnings=warnings(RunFacts(data=whole, may_quote=not aggregate_only), facts),
     )
+
+
+def _served_per_s(arm: ArmData, figures: ArmSummary) -> float | None:
+    if figures.slo:
+        return figures.slo.held
+    if figures.levels:
+        return max(level.throughput.compliant_per_s or 0 for level in figures.levels) or None
+    return decisions_per_s(arm, figures.throughput)
 
 
 def _about(whole: RunArms) -> About:
@@ -114,6 +131,7 @@ def _about(whole: RunArms) -> About:
         cases=len(whole.run.cases),
         cases_sha256=manifest.cases_sha256,
         order=manifest.order,
+        arrivals=_arrivals(whole.run),
         replayed=manifest.replayed,
         imported=manifest.imported,
         percentiles="linear interpolation",
@@ -122,6 +140,14 @@ def _about(whole: RunArms) -> About:
         machine=manifest.machine,
         versions=manifest.versions,
     )
+
+
+def _arrivals(run: RunData) -> Literal["closed", "constant", "poisson", "replayed"]:
+    if not any(span.load and span.load.rate for _, span in run.spans):
+        return "closed"
+    if run.manifest.replayed:
+        return "replayed"
+    return "poisson" if run.manifest.scenario.load.arrivals == "poisson" else "constant"
 
 
 def _group(part: RunArms, bins: int) -> Group:
@@ -138,6 +164,7 @@ def _arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
     sweep = whole.run.manifest.sweep
     swept = levels(arm)
     bend = knee(swept)
+    held = slo(sweep.slo if sweep else None, swept)
     return ArmSummary(
         **asdict(_group_figures(arm, whole, bins)),
         dialect=arm.settings.dialect,
@@ -156,6 +183,7 @@ def _arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
         levels=swept,
         knee=bend.level,
         knee_place=bend.place,
-        slo=slo(sweep.slo if sweep else None, swept),
+        slo=held,
+        sizing=sizing(sweep.need if sweep else None, held, swept),
         cascade=live_cascade(arm, whole),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from jevtime.analysis.arms import RunArms, sort_by_arm
 from jevtime.analysis.cascade import Cascade, plan_cascade
@@ -16,8 +17,10 @@ from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempts, read_run
 from jevtime.model.errors import InputError, hint
 from jevtime.model.run import RunData
+from jevtime.model.scenario import Load
 from jevtime.report.formats import View, renderer
 from jevtime.report.formats.json import as_json
+from jevtime.scenario.file import convert
 
 
 class Run:
@@ -29,9 +32,11 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
-    def summary(self, by: str | None = None) -> dict[str, Any]:
+    def summary(self, by: str | None = None, deadline: str | float | None = None) -> dict[str, Any]:
         """What `report --format json` prints."""
-        return msgspec.json.decode(msgspec.json.encode(self.summarised(by)), type=dict[str, Any])
+        return msgspec.json.decode(
+            msgspec.json.encode(self.with_deadline(deadline).summarised(by)), type=dict[str, Any]
+        )
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
         """Each attempt's record, with every field, its case's id, and `interval_ms`."""
@@ -45,13 +50,25 @@ class Run:
                 fields["case"] = cases[attempt.case].id if attempt.case >= 0 else None
                 yield fields | {"interval_ms": None if attempt.interval_ns is None else attempt.interval_ns / 1e6}
 
-    def report(self, format: str = "table", **options: Any) -> str:
+    def report(self, format: str = "table", deadline: str | float | None = None, **options: Any) -> str:
         """What `jevtime report` prints. The options are its flags: by, quality, detail, aggregate_only, bins, chart."""
-        return "".join(self.rendered(format, **options))
+        return "".join(self.with_deadline(deadline).rendered(format, **options))
 
     @cached_property
     def data(self) -> RunData:
-        return read_run(self.path)
+        return replace(read_run(self.path), manifest=self._manifest)
+
+    def with_deadline(self, deadline: str | float | None) -> "Run":
+        """The same run, judged by this deadline in place of any that it was made with."""
+        if deadline is None:
+            return self
+        if self._manifest.sweep:
+            raise InputError("a sweep keeps the deadline that it was made with, since that may have steered it")
+        scenario = self._manifest.scenario
+        load = replace(scenario.load, deadline=convert({"deadline": deadline}, Load, "load").deadline)
+        other = Run(self.path)
+        other._manifest = replace(self._manifest, scenario=replace(scenario, load=load))
+        return other
 
     @cached_property
     def arms(self) -> RunArms:

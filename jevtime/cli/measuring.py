@@ -9,6 +9,7 @@ from jevtime.cli.options import (
     Arms,
     Arrivals,
     Concurrency,
+    Deadline,
     DryRun,
     Duration,
     Fresh,
@@ -48,6 +49,7 @@ def run(
     max_in_flight: InFlight = None,
     duration: Duration = None,
     precision: Precision = None,
+    deadline: Deadline = None,
     timeout: Timeout = None,
     workers: Workers = None,
     ray: Ray = None,
@@ -65,6 +67,7 @@ def run(
         "arrivals": arrivals,
         "max_in_flight": max_in_flight,
         "duration": duration,
+        "deadline": deadline,
         "timeout": timeout,
         "workers": workers,
         "fresh": fresh or None,
@@ -78,6 +81,7 @@ def sweep(
     concurrency: Annotated[str | None, Option(metavar="1,2,4", help="Closed-loop levels. Default: 1 to 32.")] = None,
     rate: Annotated[str | None, Option(metavar="5,10,20", help="Open-loop levels, in requests a second.")] = None,
     slo: Annotated[str | None, Option(metavar="'p95<300ms'", help="Find the highest rate that holds this.")] = None,
+    need: Annotated[str | None, Option(metavar="50/s", help="With --slo: the replicas and cost for this rate.")] = None,
     duration: Annotated[
         str | None, Option(metavar="10s", help="Of each level. Default: 10s; a search chooses.")
     ] = None,
@@ -86,6 +90,7 @@ def sweep(
     limit: Limit = None,
     arrivals: Arrivals = None,
     max_in_flight: InFlight = None,
+    deadline: Deadline = None,
     timeout: Timeout = None,
     workers: Workers = None,
     ray: Ray = None,
@@ -97,12 +102,14 @@ def sweep(
     from jevtime.api.measure import make_plan
     from jevtime.model.limits import parse_slo
     from jevtime.model.scenario import Level, Sweep
+    from jevtime.model.units import parse_rate
     from jevtime.scenario.file import convert
 
     load = {
         "arrivals": arrivals,
         "max_in_flight": max_in_flight,
         "duration": duration,
+        "deadline": deadline,
         "timeout": timeout,
         "workers": workers,
         "fresh": fresh or None,
@@ -115,5 +122,8 @@ def sweep(
     levels = tuple(convert({key: word}, Level, "sweep") for word in listed.replace(",", " ").split())
     if not (levels or slo):
         raise InputError(f"--{key} lists no level")
-    plan = make_plan(scenario, arms or (), limit, load, Sweep(levels, slo))
+    if need and not slo:
+        raise InputError("--need goes with --slo, which says what one replica must hold")
+    needed_rate = convert({"need": parse_rate(need)}, Sweep, "sweep").need if need else None
+    plan = make_plan(scenario, arms or (), limit, load, Sweep(levels=levels, slo=slo, need=needed_rate))
     perform(plan, f"{scenario.stem}-sweep", out, resume, ray, dry_run)

@@ -20,6 +20,7 @@ Timeout = Annotated[str | None, Option(metavar="60s", help="Give up on a request
 Workers = Annotated[int | None, Option(metavar="N", help="Split the load over N processes.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the workers on this Ray cluster.")]
 Fresh = Annotated[bool, Option("--fresh", help="Mark every request, so that no cache knows it.")]
+Deadline = Annotated[str | None, Option(metavar="300ms", help="Count the verdicts that are right and this quick.")]
 Precision = Annotated[str | None, Option(metavar="5%", help="Go on until the ratios are known this well.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]

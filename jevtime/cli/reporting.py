@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from jevtime.cli.options import RunFolder
+from jevtime.cli.options import Deadline, RunFolder
 from jevtime.cli.output import emit, has_colour, show, warn
 from jevtime.model.errors import InputError
 
@@ -18,6 +18,7 @@ def report(
     format: Annotated[str | None, Option(metavar="NAME", help="table, json, csv, md, html, hdr or svg.")] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write here; its ending can name the format.")] = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Split by a column of the cases, or client_host.")] = None,
+    deadline: Deadline = None,
     quality: Annotated[bool, Option("--quality", help="Add accuracy, calibration and agreement in full.")] = False,
     detail: Annotated[bool, Option("--detail", help="Add p99, phases, the client and the method.")] = False,
     aggregate_only: Annotated[bool, Option("--aggregate-only", help="No case text, reply or per-case value.")] = False,
@@ -37,7 +38,7 @@ def report(
     format = (format or (ending if ending in FORMATS else "svg" if chart else "table")).lower()
     if chart and format != "svg":
         raise InputError("--chart goes with --format svg")
-    opened = Run(run)
+    opened = Run(run).with_deadline(deadline)
     colour = output is None and has_colour(sys.stdout)
     emit(
         opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),
@@ -70,6 +71,7 @@ def check(
     baseline_arm: Annotated[
         str | None, Option(metavar="ARM", help="The sharpest gate: hold the run's other arms to this one.")
     ] = None,
+    deadline: Deadline = None,
     tolerance: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A sure regression to let pass.")] = 5,
     margin: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A regression to rule out.")] = 25,
     format: Format = "table",
@@ -80,7 +82,7 @@ def check(
     from jevtime.report.text.findings import findings, line_of
 
     def analysed(folder: Path) -> gate.AnalysedRun:
-        opened = Run(folder)
+        opened = Run(folder).with_deadline(deadline)
         return gate.AnalysedRun(arms=opened.arms, summary=opened.summarised())
 
     if not (require or baselines or baseline_arm):

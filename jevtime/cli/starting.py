@@ -10,6 +10,7 @@ from typer import Argument, Option
 from jevtime.cli.options import (
     Cases,
     Concurrency,
+    Deadline,
     DryRun,
     Duration,
     Fresh,
@@ -47,6 +48,7 @@ def time(
     rate: Rate = None,
     duration: Duration = None,
     precision: Precision = None,
+    deadline: Deadline = None,
     timeout: Timeout = None,
     workers: Workers = None,
     fresh: Fresh = False,
@@ -62,6 +64,7 @@ def time(
         "rate": rate,
         "duration": duration,
         "precision": precision,
+        "deadline": deadline,
         "timeout": timeout,
         "workers": workers,
         "fresh": fresh or None,

@@ -77,8 +77,7 @@ def read_attempts(folder: Path) -> Iterator[Attempt]:
 
 def read_run(folder: Path) -> RunData:
     manifest = read_manifest(folder)
-    cases = read_cases(folder)
-    builder = RunBuilder(kept_cases=len(cases))
+    builder = RunBuilder(read_cases(folder), manifest.scenario.questions)
     for segment, records in read_records(folder):
         builder.add(segment, records)
-    return builder.build_run(manifest, cases)
+    return builder.build_run(manifest)

@@ -43,7 +43,12 @@ QUALITY_FIGURES: dict[str, Kind] = {
     "brier_top_label": "number",
     "mean_absolute_error": "number",
 }
-_SLO_FIGURES: dict[str, Kind] = {**dict.fromkeys(LATENCY_FIGURES, "ms"), "coverage": "share"}
+DEADLINE_FIGURES = {"on_time": False, "right_on_time": True}  # whether the verdict must be right
+_SLO_FIGURES: dict[str, Kind] = {
+    **dict.fromkeys(LATENCY_FIGURES, "ms"),
+    "coverage": "share",
+    **dict.fromkeys(DEADLINE_FIGURES, "share"),
+}
 _FIGURES: dict[str, Kind] = {
     **_SLO_FIGURES,
     **QUALITY_FIGURES,
@@ -137,8 +142,14 @@ def _strip_prefix(name: str, prefixes: Collection[str], figures: Collection[str]
 
 
 def parse_slo(text: str) -> list[Limit]:
-    """One or more limits on latency or coverage, separated by commas."""
+    """One or more limits on latency, coverage or being on time, separated by commas."""
     limits = [parse_limit(part, kinds=_SLO_FIGURES) for part in text.split(",")]
     if any(limit.relative or limit.is_upper != (limit.kind == "ms") for limit in limits):
-        raise InputError(f"{text!r}: a latency limit is an upper one and a coverage limit a lower one")
+        raise InputError(f"{text!r}: a latency limit is an upper one and a limit on a share a lower one")
     return limits
+
+
+def check_deadline(limits: list[Limit], deadline_ms: float | None) -> None:
+    for limit in limits:
+        if limit.figure in DEADLINE_FIGURES and deadline_ms is None:
+            raise InputError(f"{limit.text!r} needs a deadline, as in --deadline 300ms")

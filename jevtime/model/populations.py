@@ -23,6 +23,7 @@ class Waits(Struct, frozen=True):
     cases: Array
     clusters: Array
     seconds: Array  # when each was due; NaN where a log does not say
+    right: Array  # 1 or 0; NaN where the case has no gold label
 
     def __len__(self) -> int:
         return len(self.ms)
@@ -83,7 +84,9 @@ class Scored:
         order = np.argsort(seconds, kind="stable")
         cases = rows.case[order]
         ms = self.latency_ns(population)[order] / 1e6
-        return Waits(ms=ms, cases=cases, clusters=run.clusters[cases], seconds=seconds[order]).where(~np.isnan(ms))
+        right = rows.right[order]
+        waits = Waits(ms=ms, cases=cases, clusters=run.clusters[cases], seconds=seconds[order], right=right)
+        return waits.where(~np.isnan(ms))
 
     def decision_order(self, run: Timeline) -> Array:
         """Sorts the finished decisions by when they were due."""

@@ -11,6 +11,7 @@ class Price(Section, frozen=True):
     cached: Dollars | None = None  # input read from a cache; as `input` unless given
     request: Dollars = 0  # per answered request
     cache_write: Dollars | None = None  # input written to a cache; as `input` unless given
+    hour: Dollars = 0  # for the server, whether it is busy or not
 
     def of(
         self,

@@ -1,5 +1,6 @@
 """A run in memory."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from jevtime.model.case import Case
-from jevtime.model.question import Answer
+from jevtime.model.pairwise import verdicts
+from jevtime.model.question import Answer, Question
 from jevtime.model.records import Attempt, Event, Manifest, Record, Segment, Span
 from jevtime.model.table import Array, Attempts, TableBuilder
 
@@ -70,9 +72,19 @@ class RunData(Timeline):
         return {(event.arm, event.level) for _, event in self.events if event.code == "level_done"}
 
 
+def first_graded(cases: list[Case]) -> int | None:
+    """The number of the first question that has a gold label."""
+    numbers = range(len(cases[0].labels) if cases else 0)
+    return next((number for number in numbers if any(case.labels[number] for case in cases)), None)
+
+
 class RunBuilder:
-    def __init__(self, kept_cases: int) -> None:
-        self._kept_cases = kept_cases
+    def __init__(self, cases: list[Case], questions: dict[str, Question], keeps_answers: bool = True) -> None:
+        self._cases = cases
+        self._questions = list(questions.values())
+        self._graded = first_graded(cases) or 0
+        self._gold = [case.labels[self._graded] if case.labels else None for case in cases] + [None]  # and for filler
+        self._kept_cases = len(cases) if keeps_answers else 0
         self._example_counts = Counter[tuple[str, str]]()
         self.table = TableBuilder()
         self.segments: list[Segment] = []
@@ -84,7 +96,7 @@ class RunBuilder:
     def add(self, segment: int, records: Sequence[Record]) -> None:
         attempts = [record for record in records if type(record) is Attempt]
         self._keep(attempts)
-        self.table.add(attempts, segment)
+        self.table.add(attempts, segment, right=[self._right(attempt) for attempt in attempts])
         if len(attempts) == len(records):
             return
         for record in records:
@@ -95,6 +107,12 @@ class RunBuilder:
             elif type(record) is Segment:
                 self.segments.append(record)
 
+    def _right(self, attempt: Attempt) -> float:
+        if (gold := self._gold[attempt.case]) is None:
+            return math.nan
+        answers = verdicts(self._questions, attempt.answers, attempt.original) if attempt.original else attempt.answers
+        return 1.0 if answers and answers[self._graded].label == gold else 0.0
+
     def _keep(self, attempts: list[Attempt]) -> None:
         for row, attempt in enumerate(attempts, self.table.length):
             if 0 <= attempt.decision < self._kept_cases:
@@ -104,10 +122,10 @@ class RunBuilder:
                 if self._example_counts[attempt.arm, attempt.reason] <= _EXAMPLES:
                     self.examples.append(attempt)
 
-    def build(self, cases: list[Case]) -> Timeline:
-        return Timeline(cases=cases, segments=self.segments, attempts=self.table.build(), spans=self.spans)
+    def build(self) -> Timeline:
+        return Timeline(cases=self._cases, segments=self.segments, attempts=self.table.build(), spans=self.spans)
 
-    def build_run(self, manifest: Manifest, cases: list[Case]) -> RunData:
+    def build_run(self, manifest: Manifest) -> RunData:
         return RunData(
-            **asdict(self.build(cases)), manifest=manifest, kept=self.kept, examples=self.examples, events=self.events
+            **asdict(self.build()), manifest=manifest, kept=self.kept, examples=self.examples, events=self.events
         )

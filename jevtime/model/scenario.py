@@ -38,10 +38,15 @@ class Load(Section, frozen=True):
     order: ArmOrder | None = None
     connections: Literal["reuse", "new"] = "reuse"
     fresh: bool = False
+    deadline: Seconds | None = None  # only for judging the figures: no request is cut off at it
     markers: bool = True
     precision: Annotated[float, Meta(ge=0.001, le=0.5)] | None = None
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
     seed: Seed = 0
+
+    @property
+    def deadline_ms(self) -> float | None:
+        return self.deadline and self.deadline * 1000
 
 
 class Level(Section, frozen=True):
@@ -60,6 +65,7 @@ class Level(Section, frozen=True):
 class Sweep(Section, frozen=True):
     levels: tuple[Level, ...] = ()
     slo: str | None = None
+    need: Rate | None = None  # the rate to size a deployment for
 
 
 class Patience(Struct, frozen=True):

@@ -104,6 +104,7 @@ class Attempts:
     first_answer_ns = _Column(float)
     server_ms = _Column(float)
 
+    right = _Column(float)  # on the first question with gold labels: 1 or 0, or NaN where the case has none
     input_tokens = _Column(float)
     output_tokens = _Column(float)
     cached_tokens = _Column(float)
@@ -164,7 +165,7 @@ class TableBuilder:
         self._word_codes: dict[str, int] = {}
         self._parts: dict[str, list[Array]] = {name: [] for name in _COLUMN_TYPES}
 
-    def add(self, attempts: Sequence[Attempt], segment: int) -> None:
+    def add(self, attempts: Sequence[Attempt], segment: int, right: Sequence[float]) -> None:
         if not attempts:
             return
         columns = zip(*map(structs.astuple, attempts), strict=True)
@@ -172,6 +173,7 @@ class TableBuilder:
             if name in self._parts:
                 self._add_column(name, values)
         self._add_column("segment", (segment,) * len(attempts))
+        self._add_column("right", right)
         self.length += len(attempts)
 
     def _add_column(self, name: str, values: Sequence[Any]) -> None:

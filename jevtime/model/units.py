@@ -17,3 +17,12 @@ def parse_seconds(text: str) -> float:
     if not parts or "".join(map("".join, parts)) != compact or any(unit not in SECONDS_PER for _, unit in parts):
         raise InputError(f"{text!r} is not a duration; write it as in 250ms, 30s or 2m")
     return sum(float(number) * SECONDS_PER[unit] for number, unit in parts)
+
+
+def parse_rate(text: str) -> float:
+    """`50/s`, `3000/min` or `2000000/day`, in a second. A bare number is that already."""
+    number, _, unit = text.lower().replace(" ", "").partition("/")
+    per_s = {**SECONDS_PER, "": 1.0, "d": 86_400.0, "day": 86_400.0}
+    if not re.fullmatch(NUMBER, number) or unit not in per_s:
+        raise InputError(f"{text!r} is not a rate; write it as in 50/s, 3000/min or 2000000/day")
+    return float(number) / per_s[unit]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from jevtime.analysis import series
 from jevtime.analysis.arms import RunArms
@@ -25,6 +25,7 @@ def charts(whole: RunArms, summary: Summary, aggregate_only: bool) -> list[Chart
         drawn.append(_curves(whole, population, aggregate_only))
         drawn.append(_summed(whole, summary, population))
     drawn += _scopes(summary)
+    drawn += _deadlines(summary)
     drawn.append(_over_time(whole))
     if not summary.run.imported:
         drawn += [_sessions(summary), _phases(summary), _by_size(whole)]
@@ -110,6 +111,29 @@ def _scopes(summary: Summary) -> Iterator[Chart]:
         yield Chart(
             scope, title, _bars(summary, "seconds elapsed", words.seconds, values), part="explorer", scope=scope
         )
+
+
+def _deadlines(summary: Summary) -> Iterator[Chart]:
+    deadlines = {name: arm.deadline for name, arm in summary.arms.items() if arm.deadline and not arm.levels}
+    if not deadlines:
+        return
+    longest_ms = max((point.ms for each in deadlines.values() for point in each.curve), default=0)
+    chosen = {
+        "data": {"values": [{"ms": next(iter(deadlines.values())).ms}]},
+        "mark": {"type": "rule", "color": "#888"},
+        "encoding": {"y": {"value": 0}, "y2": {"value": "height"}},
+    }
+    for figure, title in (("on_time", "On time"), ("right_on_time", "Right and on time")):
+        rows = [
+            {"arm": name, "ms": point.ms, "share": getattr(point, figure)}
+            for name, each in deadlines.items()
+            if each.curve and getattr(each, figure) is not None
+            for point in (*each.curve, replace(each.curve[-1], ms=longest_ms))  # it stays level after its last verdict
+        ]
+        x = axis("ms", "deadline in milliseconds, log scale", log=True)
+        spec = lines(rows, list(deadlines), x, share_axis("share", "of assigned decisions"))
+        spec["layer"].insert(0, chosen)
+        yield Chart(figure.replace("_", "-"), f"{title}, at any deadline", spec, part="timing")
 
 
 def _over_time(whole: RunArms) -> Chart:

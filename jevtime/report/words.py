@@ -87,3 +87,13 @@ def counts(named: Mapping[Any, int]) -> str:
 
 def listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def duration(milliseconds: float) -> str:
+    """As it would be typed."""
+    return f"{milliseconds / 1000:g} s" if milliseconds >= 1000 else f"{milliseconds:g} ms"
+
+
+def about(count: float) -> str:
+    """To three digits."""
+    return f"{float(f'{count:.3g}'):,.0f}"

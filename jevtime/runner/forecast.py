@@ -6,6 +6,7 @@ from yarl import URL
 from jevtime.dialects import dialect_of
 from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
+from jevtime.model.limits import check_deadline, parse_slo
 from jevtime.model.secrets import MASK
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.rules.marking import Marking, policy_of
@@ -36,6 +37,13 @@ def check_plan(plan: Plan) -> None:
         addresses = [address_of(scenario.servers[name].url) for name in starters(scenario, group)]
         if len(set(addresses)) < len(addresses):
             raise InputError("two arms that would run together start different servers on one port")
+    if plan.sweep and plan.sweep.slo:
+        limits = parse_slo(plan.sweep.slo)
+        check_deadline(limits, plan.load.deadline_ms)
+        if any(limit.figure == "right_on_time" for limit in limits) and not any(
+            any(case.labels) for case in plan.cases
+        ):
+            raise InputError("a limit on right_on_time needs gold labels")
     if plan.load.precision and plan.sweep:
         raise InputError("precision does not go with a sweep")
     if plan.load.precision and len(plan.arms) > 1 and plan.order == "block":

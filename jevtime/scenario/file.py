@@ -25,7 +25,7 @@ from jevtime.scenario.spreading import ArmTable, refuse_spreading
 from jevtime.scenario.text import open_text
 
 MAX_SCENARIO_BYTES = 2**20
-_DURATIONS = ("duration", "timeout", "backoff", "cooldown", "start_timeout")
+_DURATIONS = ("duration", "deadline", "timeout", "backoff", "cooldown", "start_timeout")
 
 
 def read_scenario(path: Path) -> dict[str, Any]:

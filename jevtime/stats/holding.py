@@ -10,13 +10,14 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, Limit, Statistic
-from jevtime.model.populations import Scored
+from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUANTILES, Limit, Statistic
+from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import Timeline
 from jevtime.model.scenario import Level
 from jevtime.model.table import Array
 from jevtime.model.vocabulary import Verdict
 from jevtime.stats.basics import Interval, mean, quantiles
+from jevtime.stats.deadlines import share_in_time
 from jevtime.stats.dependence import mean_over_time, quantile_over_time, share_over_time
 from jevtime.stats.estimates import ONE_SIDED_MISS
 
@@ -71,7 +72,7 @@ def backlog_of(values_ms: Array) -> Backlog:
     return "steady" if (always_clears or is_level) and not is_rising else "unsure"
 
 
-def judge_load(run: Timeline, scored: Scored, load: Level, limits: list[Limit]) -> Holding:
+def judge_load(run: Timeline, scored: Scored, load: Level, limits: list[Limit], deadline_ms: float | None) -> Holding:
     got_verdict = scored.verdict_flags(run)
     findings: list[Holding] = []
     if load.rate is not None:
@@ -83,6 +84,8 @@ def judge_load(run: Timeline, scored: Scored, load: Level, limits: list[Limit]) 
         if limit.figure in LATENCY_FIGURES:
             population, statistic = LATENCY_FIGURES[limit.figure]
             findings.append(_judge_latency(limit, scored.waits(population, run).ms, statistic))
+        elif limit.figure in DEADLINE_FIGURES and deadline_ms is not None:
+            findings.append(_judge_in_time(limit, scored.waits("to_verdict", run), deadline_ms))
     looks_held = all(finding.looks_held for finding in findings)
     for worst in ("fails", "unsure"):
         for finding in sorted(findings, key=lambda finding: finding.looks_held):
@@ -100,6 +103,13 @@ def _judge_latency(limit: Limit, values_ms: Array, statistic: Statistic) -> Hold
     return Holding(verdict, looks_held=looks_held, cause="limit")
 
 
+def _judge_in_time(limit: Limit, waits: Waits, deadline_ms: float) -> Holding:
+    value, interval = share_in_time(waits, deadline_ms, DEADLINE_FIGURES[limit.figure], ONE_SIDED_MISS)
+    verdict = judge_limit(limit, value, interval)
+    looks_held = verdict == "holds" or (verdict == "unsure" and limit.met_by((value or 0) + 1 / len(waits)))
+    return Holding(verdict, looks_held=looks_held, cause="limit")
+
+
 def _judge_failures(got_verdict: Array, limits: list[Limit]) -> Holding:
     """A limit on coverage is judged like any other. Without one, the latency limits' own allowance counts."""
     count = len(got_verdict)
@@ -110,10 +120,23 @@ def _judge_failures(got_verdict: Array, limits: list[Limit]) -> Holding:
         allowed = 1 - strictest.value
         verdict = judge_limit(strictest, mean(got_verdict), interval)
     else:
-        shares = [QUANTILES.get(LATENCY_FIGURES[limit.figure][1], 0) for limit in limits]
-        allowed = min(USUAL_FAILURES, 1 - max(shares))
+        allowed = min(USUAL_FAILURES, *map(_own_allowance, limits))
         verdict = (
             "holds" if count and failures <= allowed * count else "fails" if interval[1] < 1 - allowed else "unsure"
         )
     looks_held = verdict == "holds" or (verdict == "unsure" and failures <= math.floor(allowed * count) + 1)
     return Holding(verdict, looks_held=looks_held, cause="failures")
+
+
+def _own_allowance(limit: Limit) -> float:
+    if limit.figure in LATENCY_FIGURES:
+        _, statistic = LATENCY_FIGURES[limit.figure]
+        return 1 - QUANTILES.get(statistic, 0)
+    return 1 - limit.value
+
+
+def fewest_to_hold(limits: list[Limit]) -> int:
+    """With fewer decisions, all of them within the limits, a load is still unsure."""
+    allowances = [allowance for allowance in map(_own_allowance, limits) if 0 < allowance < 1]
+    needed = [math.ceil(math.log(ONE_SIDED_MISS / 2) / math.log(1 - allowance)) for allowance in allowances]
+    return max([_BACKLOG_STRETCHES, *needed])

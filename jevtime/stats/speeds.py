@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from jevtime.model.endpoint import address_of
 from jevtime.model.populations import Scored, Waits
-from jevtime.model.run import Timeline
+from jevtime.model.run import Timeline, first_graded
 from jevtime.model.scenario import Scenario
 from jevtime.stats.basics import median, ratio
 from jevtime.stats.bootstrap import Resamples
@@ -24,7 +24,7 @@ class SpeedRatio(Struct, frozen=True):
     ratio: float | None  # of the median waits for a verdict, a over b, on the cases that both answered
     estimate: Estimate | None
     common_cases: int
-    took_turns: bool
+    apart: float
 
 
 def separation(scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
@@ -47,14 +47,14 @@ def speed_ratios(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> 
             ratio=ratio(median(of_a.ms), median(of_b.ms)),
             estimate=quantile_ratio(of_a, of_b, samples, apartness),
             common_cases=len(np.unique(of_a.cases)),
-            took_turns=apartness.apart < 1,
+            apart=apartness.apart,
         )
 
 
-def pair_miss(run: Timeline, arm_count: int) -> float:
-    """How often each interval between two arms may miss. With gold labels, accuracy is compared too."""
-    has_gold = any(any(case.labels) for case in run.cases)
-    return shared_miss(math.comb(arm_count, 2), has_other_figures=has_gold)
+def pair_miss(run: Timeline, scenario: Scenario, arm_count: int) -> float:
+    """How often each interval between two arms may miss. Accuracy and being on time may be compared too."""
+    has_other_figures = first_graded(run.cases) is not None or scenario.load.deadline is not None
+    return shared_miss(math.comb(arm_count, 2), has_other_figures)
 
 
 def widest_margin(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> float:
@@ -63,7 +63,7 @@ def widest_margin(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) ->
         [scored] = arms.values()
         low, high = quantile_over_time(scored.waits("to_verdict", run).answered().ms, 0.5, MISS)
         return math.sqrt(high / low) - 1 if low else math.inf
-    miss = pair_miss(run, len(arms))
+    miss = pair_miss(run, scenario, len(arms))
     widths = []
     for each in speed_ratios(run, scenario, arms):
         low, high = each.estimate.interval(miss) if each.estimate else (-math.inf, math.inf)

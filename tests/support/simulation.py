@@ -52,14 +52,14 @@ def errors(share, status=503):
     return lambda _, rng: status if rng.random() < share else None
 
 
-def plan_for(judges, cases=300, levels=None, slo=None, **load):
+def plan_for(judges, cases=300, levels=None, slo=None, need=None, **load):
     ports = {}
     arms = {
         name: {"url": f"http://127.0.0.1:{ports.setdefault(id(judge.server), 1 + len(ports))}/v1/systemone"}
         | judge.keys
         for name, judge in judges.items()
     }
-    sweep = Sweep(tuple(levels or ()), slo) if levels or slo else None
+    sweep = Sweep(tuple(levels or ()), slo, need) if levels or slo else None
     plan = make_plan({"arms": arms}, limit=min(cases, 910), load={"max_in_flight": 1024} | load, sweep=sweep)
     more = [
         msgspec.structs.replace(plan.cases[n % 910], id=f"more{n}", state=msgspec.Raw(b'"case %d"' % n))
@@ -89,7 +89,7 @@ class SimulatedRun:
 
     @cached_property
     def arms(self):
-        builder = RunBuilder(kept_cases=len(self.plan.cases))
+        builder = RunBuilder(self.plan.cases, self.plan.scenario.questions)
         builder.add(0, self.records)
         manifest = Manifest(
             created="",
@@ -99,7 +99,7 @@ class SimulatedRun:
             order=self.plan.order,
             sweep=self.plan.sweep,
         )
-        return sort_by_arm(builder.build_run(manifest, self.plan.cases))
+        return sort_by_arm(builder.build_run(manifest))
 
     @cached_property
     def summary(self):
@@ -139,6 +139,8 @@ class SimulatedRun:
         elif case >= 0:
             [gold] = self.plan.cases[case].labels
             attempt.answers = (Answer(gold if rng.random() < judge.accuracy else WRONG[gold]),)
+        if (price := self.plan.scenario.servers[arm].price) and attempt.outcome == "compliant":
+            attempt.cost = price.request
         attempt.interval_ns = self._ns(end_s) - attempt.start_ns
         return attempt, end_s
 

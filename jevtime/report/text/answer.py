@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from jevtime.analysis.summary import ArmSummary, GroupFigures, Summary
 from jevtime.report import words
+from jevtime.report.text import money
 from jevtime.report.text.blocks import Block, Grid, Paragraph
-from jevtime.report.text.conclusions import conclusions
+from jevtime.report.text.conclusions import conclusions, in_time_conclusions
+from jevtime.report.text.deadline import in_time
 from jevtime.report.text.sweep import sweep
 
 _HEADERS = ("arm", "coverage", "median ms", "p95 ms", "verdicts/s", "accuracy", "per 1,000")
@@ -28,13 +30,17 @@ def answer(summary: Summary) -> Iterator[Block]:
     if any(arm.levels for arm in summary.arms.values()):
         for name, arm in summary.arms.items():
             yield from sweep(name, arm)
+        yield from _paragraphs(money.sizings(summary), money.break_evens(summary))
         return
     yield Grid(_HEADERS, [_row(name, arm) for name, arm in summary.arms.items()])
-    notes = [note for name, arm in summary.arms.items() for note in _beside_the_row(name, arm)]
-    for sentences in (notes, conclusions(summary)):
-        if sentences:
-            yield Paragraph("\n".join(sentences))
+    yield from _paragraphs([note for name, arm in summary.arms.items() for note in _beside_the_row(name, arm)])
+    yield from in_time(summary)
+    yield from _paragraphs(in_time_conclusions(summary), conclusions(summary), money.break_evens(summary))
     yield Paragraph(_method(summary), "quiet")
+
+
+def _paragraphs(*topics: list[str]) -> Iterator[Block]:
+    return (Paragraph("\n".join(sentences)) for sentences in topics if sentences)
 
 
 def _row(name: str, arm: ArmSummary) -> list[str]:
@@ -79,6 +85,8 @@ def _method(summary: Summary) -> str:
     sentences = [", ".join(parts) + ".", f"Latency covers compliant responses; percentiles by {about.percentiles}."]
     if load == "serial":
         sentences.append("A serial rate is not capacity.")
+    if any(arm.cost_per_hour for arm in summary.arms.values()):
+        sentences.append("An hourly price is spread over the decisions at this load.")
     qualities = next(iter(summary.arms.values())).quality
     graded = [name for name, quality in qualities.items() if quality.n]
     if graded and len(qualities) > 1:

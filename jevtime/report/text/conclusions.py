@@ -1,13 +1,29 @@
 """A run's comparisons as sentences. Each is one of three: different, the same within a margin, or unsure."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
-from jevtime.analysis.changes import Remedy
+from msgspec import Struct
+
+from jevtime.analysis.changes import Change, Remedy
 from jevtime.analysis.pairs import Pair
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text.factors import grid_lines
 from jevtime.report.text.remedies import greatest, remedy
+
+
+class _Phrases(Struct, frozen=True):
+    better: str
+    same: str
+    unsure: str
+
+
+_ACCURACY = _Phrases(
+    better="{best} is more accurate than {others}.",
+    same="{best} is the same in accuracy as {others}, within {margin}.",
+    unsure="Unsure whether {best} differs in accuracy from {others}.",
+)
 
 
 def conclusions(summary: Summary) -> list[str]:
@@ -22,16 +38,28 @@ def _between_arms(summary: Summary) -> list[str]:
     pairs = {(pair.a, pair.b): pair for pair in summary.pairs}
     speeds = [pairs.get((slower, faster)) or pairs[faster, slower] for faster, slower in pairwise(by_speed)]
     sentences = [_speed(pair, summary) for pair in speeds]
-    remedies = [pair.remedy for pair in speeds]
-    if summary.most_accurate is not None:
-        best = summary.most_accurate
+    settling = _to_settle("speed", [pair.remedy for pair in speeds])
+    if (best := summary.most_accurate) is not None:
         left_out = {arm for arm, grid in grid_of.items() if arm != grid.most_accurate or best in grid.arms} - {best}
-        rivals = [pair for pair in summary.pairs if best in (pair.a, pair.b) and pair.accuracy]
-        rivals = [pair for pair in rivals if left_out.isdisjoint((pair.a, pair.b))]
-        sentences += _accuracy(best, rivals)
-        sentences += _to_settle("speed", remedies)
-        return sentences + _to_settle("accuracy", [pair.accuracy.remedy for pair in rivals if pair.accuracy])
-    return sentences + _to_settle("speed", remedies)
+        rivals = _rivals(best, summary, lambda pair: pair.accuracy)
+        rivals = {name: change for name, change in rivals.items() if name not in left_out}
+        sentences += _best_against(best, rivals, _ACCURACY)
+        settling += _to_settle("accuracy", [change.remedy for change in rivals.values()])
+    return sentences + settling
+
+
+def in_time_conclusions(summary: Summary) -> list[str]:
+    if (best := summary.most_in_time) is None:
+        return []
+    deadline = summary.arms[best].deadline
+    topic = "right and on time" if deadline and deadline.right_on_time is not None else "on time"
+    phrases = _Phrases(
+        better=f"{{best}} is {topic} more often than {{others}}.",
+        same=f"{{best}} is {topic} as often as {{others}}, within {{margin}}.",
+        unsure=f"Unsure whether {{best}} is {topic} more often than {{others}}.",
+    )
+    rivals = _rivals(best, summary, lambda pair: pair.in_time)
+    return _best_against(best, rivals, phrases) + _to_settle("that", [change.remedy for change in rivals.values()])
 
 
 def _to_settle(topic: str, remedies: list[Remedy | None]) -> list[str]:
@@ -57,27 +85,18 @@ def _speed(pair: Pair, summary: Summary) -> str:
     return f"{slower} takes {words.times(ratio)}x as long as {faster} ({spread}){cases}."
 
 
-def _accuracy(best: str, rivals: list[Pair]) -> list[str]:
+def _rivals(best: str, summary: Summary, change_of: Callable[[Pair], Change | None]) -> dict[str, Change]:
+    own_pairs = (pair for pair in summary.pairs if best in (pair.a, pair.b))
+    return {pair.b if pair.a == best else pair.a: change for pair in own_pairs if (change := change_of(pair))}
+
+
+def _best_against(best: str, rivals: dict[str, Change], phrases: _Phrases) -> list[str]:
     """The arm that scored highest, against each of the others."""
-    worse, same, unsure = [], [], []
-    widest = 0.0
-    for pair in rivals:
-        assert pair.accuracy
-        other = pair.b if pair.a == best else pair.a
-        if pair.accuracy.verdict == "same":
-            same.append(other)
-            widest = max(widest, pair.accuracy.within or 0)
-        elif pair.accuracy.verdict == ("higher" if pair.a == best else "lower"):
-            worse.append(other)
-        else:
-            unsure.append(other)
-    sentences = []
-    if worse:
-        sentences.append(f"{best} is more accurate than {words.listed(worse)}.")
-    if same:
-        sentences.append(
-            f"{best} is the same in accuracy as {words.listed(same)}, within {words.rounded_up(widest, ' pt')}."
-        )
-    if unsure:
-        sentences.append(f"Unsure whether {best} differs in accuracy from {words.listed(unsure)}.")
-    return sentences
+    others: dict[str, list[str]] = {phrases.better: [], phrases.same: [], phrases.unsure: []}
+    for name, change in rivals.items():
+        phrase = {"same": phrases.same, "unsure": phrases.unsure}.get(change.verdict, phrases.better)
+        others[phrase].append(name)
+    margin = words.rounded_up(max((change.within or 0 for change in rivals.values()), default=0), " pt")
+    return [
+        phrase.format(best=best, others=words.listed(names), margin=margin) for phrase, names in others.items() if names
+    ]

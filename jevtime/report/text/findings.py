@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 
 from jevtime.analysis.gate import Finding
-from jevtime.model.limits import LATENCY_FIGURES, QUALITY_FIGURES
+from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Paragraph
@@ -44,7 +44,7 @@ def line_of(finding: Finding) -> Line:
 
 
 def _unit(finding: Finding) -> Callable[[float], str]:
-    is_share = finding.figure == "coverage" or QUALITY_FIGURES.get(finding.figure) == "share"
+    is_share = finding.figure in ("coverage", *DEADLINE_FIGURES) or QUALITY_FIGURES.get(finding.figure) == "share"
     match finding.kind:
         case "ms":
             return lambda value: f"{words.ms(value)} ms"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jevtime.analysis.levels import LevelFigures, Slo
 from jevtime.analysis.summary import ArmSummary
-from jevtime.model.limits import LATENCY_FIGURES, parse_slo
+from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, parse_slo
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Paragraph
 
@@ -22,11 +22,9 @@ def sweep(name: str, arm: ArmSummary) -> Iterator[Block]:
 
 def _levels(name: str, arm: ArmSummary) -> Grid:
     limits = parse_slo(arm.slo.limit) if arm.slo else []
-    figure = next((limit.figure for limit in limits if limit.kind == "ms"), "p95")
-    population, statistic = LATENCY_FIGURES[figure]
+    figure = next((limit.figure for limit in limits if limit.figure != "coverage"), "p95")
     rows = []
     for level in sorted(arm.levels, key=lambda level: level.load):
-        limited = getattr(level.latency_ms.of(population), statistic)
         rows.append(
             {
                 "load": level.throughput.load or "",
@@ -35,16 +33,28 @@ def _levels(name: str, arm: ArmSummary) -> Grid:
                 "coverage": words.share(level.coverage),
                 "median ms": words.ms(level.latency_ms.compliant.median),
                 "p95 ms": words.ms(level.latency_ms.compliant.p95),
-                "limited": "never" if limited is None and level.assigned else words.ms(limited),
+                "limited": _limited(level, figure),
                 "notes": _notes(level, arm),
             }
         )
     columns = ["verdicts/s", "coverage", "median ms", "p95 ms", "limited", "notes"]
     if any(level.rate for level in arm.levels):
         columns.insert(0, "sent/s")
-    titles = {"limited": figure if "." in figure else f"{figure} to verdict", "notes": ""}
+    titles = {
+        "limited": f"{figure} to verdict" if figure in QUANTILES or figure == "mean" else figure.replace("_", " "),
+        "notes": "",
+    }
     headers = [name, *(titles.get(column, column) for column in columns)]
     return Grid(headers, [[row["load"], *(row[column] for column in columns)] for row in rows], left=(0, len(columns)))
+
+
+def _limited(level: LevelFigures, figure: str) -> str:
+    """The figure that the sweep's limit is on."""
+    if figure not in LATENCY_FIGURES:
+        return words.share(getattr(level.deadline, figure))
+    population, statistic = LATENCY_FIGURES[figure]
+    value = getattr(level.latency_ms.of(population), statistic)
+    return "never" if value is None and level.assigned else words.ms(value)
 
 
 def _notes(level: LevelFigures, arm: ArmSummary) -> str:

@@ -13,6 +13,7 @@ from jevtime.report import words
 from jevtime.report.text.answer import accuracy
 from jevtime.report.text.arrivals import replayed_arrivals
 from jevtime.report.text.blocks import Block, Paragraph, section
+from jevtime.report.text.deadline import other_deadlines
 from jevtime.report.text.latency_model import tokens_and_time
 
 _SCOPES = ("summed", "loop", "session", "startup", "warmup", "cooldown", "shutdown")
@@ -52,6 +53,7 @@ def timing(summary: Summary, detail: bool) -> Iterator[Block]:
     yield from tokens_and_time(summary, detail)
     yield from _caches(summary)
     if detail:
+        yield from other_deadlines(summary)
         yield from _request_detail(direct)
         yield from _client(summary)
     yield from _groups(summary)

@@ -37,7 +37,7 @@ def _grown(decisions: int) -> int:
 
 def _is_precise(plan: Plan, progress: Progress) -> bool:
     assert progress.timings and plan.load.precision
-    run = progress.timings.build(plan.cases)
+    run = progress.timings.build()
     arms = {arm: Scored(run.attempts.arm.only(arm)) for arm in plan.arms}
     if not all(len(scored.headline) for scored in arms.values()):
         return True  # an arm with no verdict has no ratio, and more requests would give it none

@@ -62,7 +62,7 @@ class Progress:
         if plan.is_search or plan.load.precision:
             from jevtime.model import run  # numpy is slow to import
 
-            self.timings = run.RunBuilder(kept_cases=0)
+            self.timings = run.RunBuilder(plan.cases, plan.scenario.questions, keeps_answers=False)
 
     def add(self, segment: int, records: Sequence[Record]) -> None:
         if self.timings is not None:

@@ -13,12 +13,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from jevtime.model.bounds import MAX_RATE, MIN_RATE
-from jevtime.model.limits import parse_slo
+from jevtime.model.limits import Limit, parse_slo
 from jevtime.model.populations import Scored
 from jevtime.model.scenario import Level
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Progress
-from jevtime.stats.holding import Holding, judge_load
+from jevtime.stats.holding import Holding, fewest_to_hold, judge_load
 
 _SHORTEST_S = 20
 _LATENCIES_IN_A_LEVEL = 40
@@ -44,21 +44,24 @@ class Bounds(Struct, frozen=True):
     highest_rate: float
     shortest_s: float
     may_lengthen: bool
+    fewest_requests: int  # a level with fewer is never sure
 
 
 def next_level(plan: Plan, progress: Progress, arm: str) -> Level | None:
     assert plan.sweep and plan.sweep.slo and progress.timings
-    run = progress.timings.build(plan.cases)
+    run = progress.timings.build()
     rows = run.attempts.arm.only(arm)
+    limits = parse_slo(plan.sweep.slo)
     tried = []
     for number in sorted(level for name, level in progress.finished_levels if name == arm):
         load = progress.loads[arm, number]
-        holding = judge_load(run, Scored(rows.where(rows.level == number)), load, parse_slo(plan.sweep.slo))
+        scored = Scored(rows.where(rows.level == number))
+        holding = judge_load(run, scored, load, limits, plan.load.deadline_ms)
         tried.append(Tried(rate=load.rate or 0, duration_s=load.duration or plan.load.duration or 0, holding=holding))
-    return next_of(tried, _bounds(plan, progress, arm))
+    return next_of(tried, _bounds(plan, progress, arm, limits))
 
 
-def _bounds(plan: Plan, progress: Progress, arm: str) -> Bounds:
+def _bounds(plan: Plan, progress: Progress, arm: str, limits: list[Limit]) -> Bounds:
     latency_s = progress.latency_ns(arm) / 1e9 * plan.scenario.orders
     caps = [plan.scenario.servers[judge].max_rpm for judge in plan.scenario.judges_of(arm)]
     shortest_s = plan.load.duration or max(_SHORTEST_S, math.ceil(_LATENCIES_IN_A_LEVEL * latency_s))
@@ -67,6 +70,7 @@ def _bounds(plan: Plan, progress: Progress, arm: str) -> Bounds:
         highest_rate=min([MAX_RATE, *(cap / 60 / plan.scenario.orders for cap in caps if cap)]),
         shortest_s=shortest_s,
         may_lengthen=plan.load.duration is None,
+        fewest_requests=fewest_to_hold(limits),
     )
 
 
@@ -132,4 +136,5 @@ def _confirm(tried: Sequence[Tried], bounds: Bounds) -> Level | None:
         return _level(target, longer_s, bounds)
     lower = min(unsure) / _NARROW ** max(1, len(unsure) - 1)
     known_rate = max((level.rate for level in below if level.holding.verdict == "holds"), default=0)
-    return _level(lower, duration_s, bounds) if lower > max(known_rate * 1.02, top_rate / 2**_MOST_HALVINGS) else None
+    lowest = max(known_rate * 1.02, top_rate / 2**_MOST_HALVINGS, bounds.fewest_requests / duration_s)
+    return _level(lower, duration_s, bounds) if lower > lowest else None

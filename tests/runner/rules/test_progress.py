@@ -18,7 +18,7 @@ LOADS = [
     {"rate": 50, "arrivals": "poisson"},
     {"concurrency": 2, "duration": 1},
     {"levels": [Level(rate=20.0), Level(rate=40.0)], "duration": 1},
-    {"slo": "p95<200ms", "duration": 1},
+    {"slo": "median<200ms", "duration": 1},
 ]
 
 

@@ -6,7 +6,9 @@ from jevtime.stats.holding import Holding
 
 def searched(true_rate, unsure_share=lambda duration_s: 0, first_rate=5, highest_rate=1e5, may_lengthen=True):
     """Against a judge that holds below a rate, and is unsure within a share of it."""
-    bounds = Bounds(first_rate=first_rate, highest_rate=highest_rate, shortest_s=20, may_lengthen=may_lengthen)
+    bounds = Bounds(
+        first_rate=first_rate, highest_rate=highest_rate, shortest_s=20, may_lengthen=may_lengthen, fewest_requests=59
+    )
     tried = []
     while level := next_of(tried, bounds):
         looks_held = level.rate < true_rate
