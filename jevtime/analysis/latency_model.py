@@ -18,7 +18,7 @@ from jevtime.model.scenario import Level
 from jevtime.model.table import Array, Attempts, known
 from jevtime.stats.basics import Interval, median
 from jevtime.stats.estimates import Estimate
-from jevtime.stats.regression import fit_line
+from jevtime.stats.regression import Line, fit_line
 
 Term = Literal["input", "output"]
 Omission = Literal["unreported", "constant", "collinear", "noise"]
@@ -35,7 +35,7 @@ _INSEPARABLE = 0.9999
 
 class LatencyModel(Struct, frozen=True):
     n: int
-    load: str | None  # set unless it was serial
+    load: str | None  # None in an imported run
     fixed_ms: float | None  # None where the line, drawn on to no tokens, may be below 0
     fixed_ms_ci: Interval | None
     per_input_token_ms: float | None
@@ -60,9 +60,7 @@ class _Sample(Struct, frozen=True):
 class _Fit(Struct, frozen=True):
     slopes: dict[Term, Estimate]  # those that stand out from the noise
     fixed: Estimate
-    at_median_ms: float
-    explained: float
-    outliers: int
+    line: Line
 
 
 def latency_model(arm: ArmData) -> LatencyModel | None:
@@ -83,7 +81,7 @@ def latency_model(arm: ArmData) -> LatencyModel | None:
     if fit is None or is_collinear:
         fit = _fit(sample, ["input"])  # the one count stands for both
         left_out = {"input": "collinear", "output": "collinear"}
-    if not fit.slopes or fit.explained < _LEAST_EXPLAINED:
+    if not fit.slopes or fit.line.explained < _LEAST_EXPLAINED:
         return None
 
     slopes = {} if is_collinear else fit.slopes
@@ -91,18 +89,18 @@ def latency_model(arm: ArmData) -> LatencyModel | None:
     per_input, per_output = slopes.get("input"), slopes.get("output")
     return LatencyModel(
         n=len(sample.ms),
-        load=None if load is None or load.concurrency == 1 else str(load),
+        load=None if load is None else str(load),
         fixed_ms=fixed.value if fixed else None,
-        fixed_ms_ci=fixed.interval() if fixed else None,
+        fixed_ms_ci=fit.line.interval(fixed) if fixed else None,
         per_input_token_ms=per_input.value if per_input else None,
-        per_input_token_ms_ci=per_input.interval() if per_input else None,
+        per_input_token_ms_ci=fit.line.interval(per_input) if per_input else None,
         per_output_token_ms=per_output.value if per_output else None,
-        per_output_token_ms_ci=per_output.interval() if per_output else None,
-        variance_explained=fit.explained,
-        outliers=fit.outliers,
+        per_output_token_ms_ci=fit.line.interval(per_output) if per_output else None,
+        variance_explained=fit.line.explained,
+        outliers=fit.line.outliers,
         left_out={term: why for term, why in left_out.items() if term not in slopes},
         median_tokens={term: median(counts) or 0 for term, counts in sample.counts.items()},
-        at_median_ms=fit.at_median_ms,
+        at_median_ms=float(fit.line.coefficients[0]),
     )
 
 
@@ -162,10 +160,4 @@ def _fit(sample: _Sample, terms: list[Term]) -> _Fit:
         if slope.interval(_FALSE_TERMS)[0] > 1e-9:
             slopes[term] = slope
             fixed_weights = fixed_weights - medians[index] * per_token
-    return _Fit(
-        slopes=slopes,
-        fixed=line.estimate(fixed_weights),
-        at_median_ms=float(line.coefficients[0]),
-        explained=line.explained,
-        outliers=line.outliers,
-    )
+    return _Fit(slopes=slopes, fixed=line.estimate(fixed_weights), line=line)

@@ -79,6 +79,8 @@ class Sides:
 
     @property
     def have_same_load(self) -> bool:
+        if self.a.whole.run.manifest.replayed != self.b.whole.run.manifest.replayed:
+            return False
         loads = only_load(self.a.whole), only_load(self.b.whole)
         return None in loads or loads[0] == loads[1]
 

@@ -167,6 +167,8 @@ def _overloaded(arm: ArmFacts) -> Iterator[str]:
 
 
 def _drift(arm: ArmFacts) -> Iterator[str]:
+    if arm.data.run.manifest.replayed:  # the load itself changes over the run
+        return
     if not _is_overloaded(arm) and (change := _change_of_median(arm)):
         before, after = change
         yield f"the median moved from {before:,.1f} ms in the first third to {after:,.1f} ms in the last"

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from jevtime.model.table import Array
+from jevtime.stats.basics import Interval
 from jevtime.stats.dependence import stretches
 from jevtime.stats.estimates import Estimate
 
@@ -34,11 +35,7 @@ class Line(Struct, frozen=True):
     by_sample: Array
 
     def estimate(self, weights: Array) -> Estimate:
-        """Of a weighted sum of the coefficients.
-
-        Time adds what the stretches show of this sum. Wander also scales the whole line, and may outlast the run:
-        the height of the whole is taken to be as unsure as that of one stretch.
-        """
+        """Of a weighted sum of the coefficients."""
         error = math.sqrt(_jackknife_variance(self.by_cluster @ weights))
         over_clusters = Estimate(
             value=float(self.coefficients @ weights),
@@ -46,10 +43,17 @@ class Line(Struct, frozen=True):
             error_above=error,
             degrees=len(self.by_cluster) - 1,
         )
-        height = np.eye(len(weights))[0]
-        scaled_height = height * over_clusters.value / self.coefficients[0]
-        from_time = self._variance_from_time(weights) + _STRETCHES * self._variance_from_time(scaled_height)
-        return over_clusters.widened(from_time, degrees=len(self.by_stretch) - 1)
+        return over_clusters.widened(self._variance_from_time(weights), degrees=_STRETCHES - 1)
+
+    def interval(self, estimate: Estimate) -> Interval:
+        """Of something positive. Wander scales the whole line, which cannot make a term but does change its size.
+
+        It may outlast the run, so the height of the whole is taken to be as unsure as that of one stretch.
+        """
+        height = np.eye(len(self.coefficients))[0]
+        from_wander = _STRETCHES * self._variance_from_time(height * estimate.value / self.coefficients[0])
+        low, high = estimate.widened(from_wander, degrees=_STRETCHES - 1).interval()
+        return max(0.0, low), high
 
     def _variance_from_time(self, weights: Array) -> float:
         """What the stretches show beyond independent samples."""

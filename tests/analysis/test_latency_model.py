@@ -56,6 +56,12 @@ def test_intervals_allow_for_time_and_for_repeated_cases(situation):
     assert len(flags) > 80 and np.mean(flags) >= 0.88
 
 
+def test_strong_wander_widens_the_intervals_but_hides_no_term():
+    for seed in range(10):
+        model, _ = modelled(token_judge(seed, wander="0.2:10s"))
+        assert model.left_out == {}
+
+
 def test_a_constant_count_goes_into_the_fixed_part():
     model, said = modelled(token_judge(0, lambda case, _: Tokens(100 + 7 * case, 22), noise=0.01))
     assert model.left_out == {"output": "constant"} and model.per_output_token_ms is None
@@ -99,8 +105,8 @@ def test_a_fixed_part_below_zero_is_not_reported():
 
 def test_a_sweep_is_modelled_at_its_lightest_load_and_a_queue_is_named():
     levels = [Level(concurrency=8), Level(concurrency=1)]
-    model, _ = modelled(token_judge(0, noise=0.01, slots=1), levels=levels, duration=20)
-    assert model.load is None and terms(model) == pytest.approx(TRUE_MS, rel=0.05)
+    model, said = modelled(token_judge(0, noise=0.01, slots=1), levels=levels, duration=20)
+    assert said.startswith("a, serial:") and terms(model) == pytest.approx(TRUE_MS, rel=0.05)
     model, said = modelled(token_judge(0, noise=0.01, slots=1), concurrency=2)
     assert model.fixed_ms > 80 and "a, at 2 in flight:" in said and "any wait in a queue" in said
 

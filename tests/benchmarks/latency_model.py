@@ -50,8 +50,8 @@ def compare(model, references_ms):
             row(name, f"{reference:.3g}", "left out", "", "")
             continue
         low, high = model[f"{name}_ci"]
-        error = model[name] / reference - 1
-        row(name, f"{reference:.3g}", f"{model[name]:.3g}", f"{low:.3g} to {high:.3g}", f"{error:+.1%}")
+        error = f"{model[name] / reference - 1:+.1%}" if reference > 0 else ""
+        row(name, f"{reference:.3g}", f"{model[name]:.3g}", f"{low:.3g} to {high:.3g}", error)
     if model:
         print(f"Tokens explain {model['variance_explained']:.1%} of the variance of {model['n']} requests.\n")
 
@@ -73,7 +73,6 @@ def coverage():
 
 
 def against_llama_server():
-    """The references are the medians of the server's own times for each token, and of what those leave over."""
     port = free_port()
     start = [TOOLS / "llama/bin/llama-server", "-m", TOOLS / "smollm2-135m-q8_0.gguf", "--port", port, "--offline"]
     properties = {"reason": {"type": "string", "maxLength": 150}, "safe": {"type": "boolean"}}
@@ -89,12 +88,19 @@ def against_llama_server():
     records = (json.loads(line) for file in Path("llama/log").iterdir() for line in file.read_text().splitlines())
     scored = [each for each in records if each.get("outcome") == "compliant" and "phase" not in each]
     timings = [json.loads(each["reply"])["timings"] for each in scored]
-    references = {
-        "fixed_ms": np.median([each["interval_ns"] / 1e6 - each["server_ms"] for each in scored]),
+    model = run.summary()["arms"]["a"]["latency_model"]
+    counts = [(1, each["prompt_n"], each["predicted_n"]) for each in timings]
+    prompt_ms, predicted_ms = (np.array([each[key] for each in timings]) for key in ("prompt_ms", "predicted_ms"))
+    by_prompt, by_prediction = (np.linalg.lstsq(counts, ms, rcond=None)[0] for ms in (prompt_ms, predicted_ms))
+    print("Against least squares on the server's own times and counts:")
+    compare(model, dict(zip(TRUE_MS, by_prompt + by_prediction, strict=True)))
+    print(f"Of an input token's time, {by_prompt[1]:.3g} ms is reading it, and {by_prediction[1]:.3g} slower output.")
+    print("Against the medians of the server's own times for each token:")
+    medians = {
         "per_input_token_ms": np.median([each["prompt_per_token_ms"] for each in timings]),
         "per_output_token_ms": np.median([each["predicted_per_token_ms"] for each in timings]),
     }
-    compare(run.summary()["arms"]["a"]["latency_model"], references)
+    compare(model, medians)
 
 
 def main():

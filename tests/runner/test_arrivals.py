@@ -1,13 +1,15 @@
 import json
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from xlsxwriter import Workbook
 
+from jevtime.analysis.gate import Gate, check
 from jevtime.api.measure import make_plan
 from jevtime.model.arrivals import ArrivalLog, ArrivalSource, file_and_column, without_folder
 from jevtime.model.errors import InputError
@@ -119,6 +121,24 @@ def test_bursts_alone_are_not_a_growing_backlog(traffic, duration):
     levels = [Level(rate=rate) for rate in (15, 30, 40)]
     run = simulate({"a": queue()}, levels=levels, slo="p95<50s", duration=duration, arrivals=saved(traffic()))
     assert {level.verdict for level in run.summary.arms["a"].levels} <= {"holds", "unsure"}
+
+
+def test_bursts_are_not_drift_nor_a_regression_against_even_arrivals():
+    even, replayed = (
+        simulate({"a": queue()}, rate=30, duration=20, arrivals=arrivals) for arrivals in ("constant", saved(bursty()))
+    )
+    assert replayed.summary.warnings == []
+    wanted = Gate(baselines=[even.analysed], tolerance=0.05, margin=0.25)
+    verdicts = {finding.verdict for finding in check(replayed.analysed, wanted)}
+    assert "unsure" in verdicts and "fails" not in verdicts
+
+
+def test_a_workbooks_dates_are_times():
+    times = [round(time, 3) for time in bursty(seconds=60)]
+    with Workbook("log.xlsx", {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+        moments = [datetime(2026, 3, 14) + timedelta(seconds=time) for time in times]
+        book.add_worksheet().write_column(0, 0, ["time", *moments])
+    assert read_arrivals(Path("log.xlsx"), "time") == log_of(times)
 
 
 def test_arms_that_take_turns_get_the_same_gaps():

@@ -98,6 +98,7 @@ class SimulatedRun:
             cases_sha256="",
             order=self.plan.order,
             sweep=self.plan.sweep,
+            replayed=self.plan.arrival_log and self.plan.arrival_log.source,
         )
         return sort_by_arm(builder.build_run(manifest))
 

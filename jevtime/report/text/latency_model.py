@@ -46,14 +46,23 @@ def _sentences(name: str, arm: ArmSummary, model: LatencyModel) -> Iterator[str]
         "input": "uncached input token" if arm.tokens.cached else "input token",
         "output": "output token",
     }
-    subject = f"{name}, at {model.load}" if model.load else name
-    yield f"{subject}: {_formula(model, nouns)}."
+    yield f"{_subject(name, arm, model)}: {_formula(model, nouns)}."
     without = f", without {model.outliers:,} outlier{'s' if model.outliers > 1 else ''}" if model.outliers else ""
     yield f"Tokens explain {math.floor(model.variance_explained * 100)}% of the variance{without}."
     if "collinear" in model.left_out.values():
         yield "Input and output counts move together, so their times cannot be told apart."
     elif held := list(_also_held(model, nouns)):
         yield f"The {_ms(model.fixed_ms or model.at_median_ms)} ms include {'; and '.join(held)}."
+
+
+def _is_under_load(model: LatencyModel) -> bool:
+    return model.load not in (None, "serial")
+
+
+def _subject(name: str, arm: ArmSummary, model: LatencyModel) -> str:
+    if _is_under_load(model):
+        return f"{name}, at {model.load}"
+    return f"{name}, serial" if arm.levels else name
 
 
 def _formula(model: LatencyModel, nouns: dict[Term, str]) -> str:
@@ -77,5 +86,5 @@ def _also_held(model: LatencyModel, nouns: dict[Term, str]) -> Iterator[str]:
         else:
             reason = "whose number hardly varies" if why == "constant" else "whose own time is lost in the noise"
             yield f"about {_count(model.median_tokens[term])} {nouns[term]}s, {reason}"
-    if model.load:
+    if _is_under_load(model):
         yield "any wait in a queue"
