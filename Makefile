@@ -25,7 +25,7 @@ bench: .venv/.installed-dev .tools/k6 .tools/aiperf/bin/aiperf
 	PATH="$$PATH:$(TOOLS)/k6/bin:$(TOOLS)/aiperf/bin" $(BIN)/python -m tests.benchmarks $(BENCH)
 
 # Needs micromamba, and downloads about 2 GB.
-test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf
+test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf .tools/own-code
 	PATH="$$PATH:$(TOOLS)/llama/bin:$(TOOLS)/real/bin" $(BIN)/pytest tests/real -s
 
 .venv/.installed: pyproject.toml
@@ -43,6 +43,10 @@ test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf
 .tools/aiperf/bin/aiperf:
 	$(PYTHON) -m venv .tools/aiperf
 	.tools/aiperf/bin/pip install --quiet aiperf
+
+.tools/own-code:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet openai==3.77.0 deepeval==4.3.1
 
 .tools/llama:
 	micromamba create --yes --quiet --prefix $(TOOLS)/llama --channel conda-forge 'llama.cpp=*=cpu*'

@@ -1,6 +1,6 @@
 """Planning and making a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from os.path import expanduser
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from jevtime.api.functions import LiveFunctions, name_of
 from jevtime.model.arrivals import file_and_column
 from jevtime.model.errors import InputError, RunError, hint
 from jevtime.model.scenario import Scenario, Sweep
@@ -28,7 +29,7 @@ _LOADS = {"rate", "concurrency"}
 
 
 def run(
-    scenario: Source,
+    scenario: Source | Callable[[Any], Any],
     out: str | PathLike[str] | None = None,
     *,
     arms: Sequence[str] = (),
@@ -36,12 +37,14 @@ def run(
     resume: bool = False,
     **load: Any,
 ) -> "Run":
-    """Runs a scenario, given as a file or as its tables. Other keywords replace keys of [load].
+    """Runs a scenario, given as a file, as its tables or as one function. Other keywords replace keys of [load].
 
     It blocks until the run ends. The sending is done by other processes, so a running event loop is no obstacle.
     """
     from jevtime.api.runs import Run
 
+    if callable(scenario):
+        scenario = {"arms": {name_of(scenario): scenario}}
     plan = make_plan(scenario, arms=[arms] if isinstance(arms, str) else arms, limit=limit, load=load)
     ending = launch(plan, Options(out=None if out is None else Path(out), resume=resume))
     if ending.problem:
@@ -64,6 +67,8 @@ def make_plan(
     table = dict(source) if isinstance(source, Mapping) else read_scenario(Path(source))
     if arms_table:
         table["arms"] = arms_table
+    functions = LiveFunctions()
+    table["arms"] = functions.named(table.get("arms", {}))
     table["load"] = _load_table(table.get("load", {}), load or {}, sweep)
     if load and isinstance(defaults := table.get("defaults"), dict):  # an option for all arms replaces a default
         table["defaults"] = {key: value for key, value in defaults.items() if load.get(key) is None}
@@ -87,6 +92,7 @@ def make_plan(
         cases=load_cases(scenario, folder),
         folder=folder,
         sweep=sweep,
+        functions=functions.pickled,
     )
     plan = _with_arrival_log(plan, is_option=bool(load and load.get("arrivals")))
     check_plan(plan)

@@ -11,6 +11,7 @@ import orjson
 from msgspec.structs import replace
 
 from jevtime.dialects import CASCADE, DIALECTS, DISCOVERABLE, arm_type
+from jevtime.dialects.code import CODE, FUNCTION_NAME, CodeArm
 from jevtime.dialects.template import with_extras
 from jevtime.model.arms import Arm, ServerArm
 from jevtime.model.errors import InputError
@@ -34,7 +35,7 @@ def with_settings(shared: ArmTable, settings: Sequence[str]) -> ArmTable:
         path = [step.strip().strip("\"'") for step in name.split(".")]
         if not equals or not all(path):
             raise InputError("--set takes KEY=VALUE, as in --set max_tokens=64 or --set body.temperature=0")
-        if path[0] == "url" or dialects_with(path[0]) == [CASCADE]:
+        if path[0] in ("url", "python", "command") or dialects_with(path[0]) == [CASCADE]:
             raise InputError(f"--set cannot give {path[0]}; use a scenario from `jevtime init`")
         check_settable(path[0])
         if len(path) > 1 and _takes_only_text(path[:1]):
@@ -71,9 +72,10 @@ def scenario_of(targets: Sequence[str], shared: ArmTable) -> tuple[dict[str, Any
     """
     arms: dict[str, ArmTable] = {}
     assumed: dict[str, ArmTable] = {}
-    only_presets = all(map(preset_of, targets))
+    servers = [target for target in targets if not _is_function(target)]
+    only_presets = all(map(preset_of, servers))
     for target in targets:
-        arm = _arm_of(target, shared, only_presets)
+        arm = _arm_of(target, shared, only_presets) if target in servers else _function_arm(target, shared, servers)
         name = _name_of(target, arm, arms)
         if arm["dialect"]:
             arms[name] = _in_dialect(arm, arm["dialect"])
@@ -85,12 +87,25 @@ def scenario_of(targets: Sequence[str], shared: ArmTable) -> tuple[dict[str, Any
             raise InputError(f"the path of {name} does not tell its dialect; add --dialect")
     dialects = [arm["dialect"] for arm in arms.values()]
     _refuse_untaken(shared, dialects + DISCOVERABLE if assumed else dialects)
-    _refuse_spreading(shared, list(arms.values()))
+    _refuse_spreading(shared, [arm for arm in arms.values() if arm["dialect"] != CODE])
     return {"arms": arms}, assumed
+
+
+def _is_function(target: str) -> bool:
+    """`openai:gpt4` is a preset's model, and not a module's function."""
+    return FUNCTION_NAME.fullmatch(target) is not None and "://" not in target and not preset_of(target)
+
+
+def _function_arm(target: str, shared: ArmTable, servers: Sequence[str]) -> ArmTable:
+    """Beside servers, it leaves their keys to them. Alone, it is refused any that it cannot take."""
+    left_out = ("model", *CodeArm.unused_keys) if servers else ()
+    return {key: value for key, value in shared.items() if key not in left_out} | {"dialect": CODE, "python": target}
 
 
 def _arm_of(target: str, shared: ArmTable, only_presets: bool) -> ArmTable:
     """Beside a URL, a preset keeps its own key."""
+    if target.endswith(".py") and "://" not in target:
+        raise InputError(f"name the function too, as in {target}:judge")
     if os.path.isfile(target):
         raise InputError(f"{target} is a file, not a judge: use --cases FILE, or `jevtime run` for a scenario")
     if str(shared.get("dialect")).lower() == CASCADE:
@@ -109,6 +124,9 @@ def _arm_of(target: str, shared: ArmTable, only_presets: bool) -> ArmTable:
 
 
 def _name_of(target: str, arm: ArmTable, taken: Mapping[str, ArmTable]) -> str:
+    if "python" in arm:
+        name = os.path.basename(target)
+        return name if name not in taken else f"{name} #{len(taken) + 1}"
     name = target if preset_of(target) else urlsplit(arm["url"]).netloc.rpartition("@")[2]
     names = (name, f"{name} {arm['dialect']}".strip(), f"{name} #{len(taken) + 1}")
     return next(each for each in names if each not in taken)
@@ -153,7 +171,7 @@ def _refuse_spreading(shared: ArmTable, arms: Sequence[ArmTable]) -> None:
     key_env = shared.get("key_env")
     if key_env and len({_origin(arm["url"]) for arm in arms if arm["key_env"] == key_env}) > 1:
         raise InputError(f"--key-env would send one key to several hosts; use presets, or {advice}")
-    if len({_origin(arm["url"]) for arm in arms}) == 1:
+    if len({_origin(arm["url"]) for arm in arms}) <= 1:
         return
     if shared.get("headers"):
         raise InputError(f"--set headers would send one header to several hosts; use {advice}")
@@ -169,7 +187,7 @@ def ask_servers(plan: Plan, assumed: Mapping[str, ArmTable]) -> Plan:
     for name, arm in plan.scenario.servers.items():
         if name in assumed:
             arms[name] = discover(_candidates(name, assumed[name]))
-        elif arm.model is None and DIALECTS[arm.dialect].default_model is None:
+        elif not arm.is_code and arm.model is None and DIALECTS[arm.dialect].default_model is None:
             arms[name] = discover([arm])
     for table in assumed.values():
         _refuse_untaken(table, [arm.dialect for arm in arms.values()])

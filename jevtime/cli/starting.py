@@ -31,7 +31,9 @@ Label = Annotated[str | None, Option(metavar="COLUMN", help="The gold column of 
 
 
 def time(
-    targets: Annotated[list[str], Argument(metavar="URL...", help="A URL, host:port, or a preset: typesafe:MODEL.")],
+    targets: Annotated[
+        list[str], Argument(metavar="URL...", help="A URL, host:port, a preset (typesafe:MODEL), or FILE.py:FUNCTION.")
+    ],
     model: Annotated[str | None, Option(metavar="M", help="For each target that names none.")] = None,
     cases: Cases = None,
     state: State = None,

@@ -4,6 +4,7 @@ All that is known about a dialect is in its own file. A new one is that file and
 """
 
 from jevtime.dialects.chat import Chat
+from jevtime.dialects.code import CODE, Code
 from jevtime.dialects.decisions import Decisions
 from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.gemini_decisions import GeminiDecisions
@@ -24,6 +25,7 @@ DIALECTS: dict[str, type[Dialect]] = {
     "gemini-decisions": GeminiDecisions,
     "messages": Messages,
     "http": Http,
+    CODE: Code,
 }
 CASCADE = "cascade"  # stands where a dialect would, in an arm that calls other arms
 ARM_TYPES: dict[str, type[Arm]] = {name: dialect.arm_type for name, dialect in DIALECTS.items()} | {CASCADE: CascadeArm}

@@ -1,1 +1,1 @@
-"""The judges that jevtime serves itself: the simulator and the student."""
+"""The judges that jevtime serves itself: the simulator, the student, and a user's own code."""

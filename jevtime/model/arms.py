@@ -1,6 +1,6 @@
 """The kinds of arm, and their keys. A dialect with keys of its own adds a kind in its own file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -21,6 +21,10 @@ GRID_FIELDS = ("grid", "varied")  # jevtime writes these; a scenario cannot
 
 class ServerArm(Arm, frozen=True):
     """A judge behind a URL."""
+
+    is_code: ClassVar[bool] = False  # the user's own, which the run serves
+    command_keys: ClassVar[tuple[str, ...]] = ("start",)
+    unused_keys: ClassVar[tuple[str, ...]] = ()  # those below that this kind of arm cannot take
 
     url: str = ""
     model: str | None = None

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.bounds import Count, InFlight, Pause, Rate, Retries, Seconds, Section, Seed
+from jevtime.model.endpoint import Address, address_of
 from jevtime.model.question import Question
 from jevtime.model.vocabulary import ArmOrder
 
@@ -118,6 +119,11 @@ class Scenario(Section, frozen=True):
     def servers(self) -> dict[str, ServerArm]:
         """The arms that have a URL."""
         return {name: arm for name, arm in self.arms.items() if isinstance(arm, ServerArm)}
+
+    def server_of(self, judge: str) -> Address | str:
+        """Equal for judges on one server. Each arm of the user's own code has a process to itself."""
+        arm = self.servers[judge]
+        return judge if arm.is_code else address_of(arm.url)
 
     def judges(self, names: list[str]) -> list[str]:
         return list(dict.fromkeys(judge for name in names for judge in self.judges_of(name)))

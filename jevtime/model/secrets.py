@@ -65,7 +65,10 @@ class Secrets:
         for arm in arms:
             self.certain.update(environment.get(name, "").strip() for name in variables(arm))
             self._add_login(_login_of(arm.proxy or ""))
-            self._add_options(" ".join(arm.start))
+            for key in arm.command_keys:
+                self._add_options(" ".join(getattr(arm, key)))
+            if arm.is_code:  # it can read any key, and put it into a traceback
+                self.doubtful.update(value.strip() for name, value in environment.items() if _KEY_WORD.search(name))
             rewrite_settings(arm, self._add)
         models = " ".join(arm.model or "" for arm in arms)  # a gateway may want the model's name in a header too
         self.certain = _with_url_decoding(self.certain)
@@ -183,7 +186,7 @@ def _masked_arm(arm: ServerArm, mask: Masker) -> ServerArm:
         arm = replace(arm, proxy=arm.proxy.replace(f"{login}@", f"{MASK}@", 1))
     if arm.key_env and not reads_as_key_variable(arm.key_env):
         arm = replace(arm, key_env=MASK)
-    exposed = ("url", "headers", "body", "start", "proxy")
+    exposed = ("url", "headers", "body", "proxy", *arm.command_keys)
     arm = replace(arm, **{key: mask.within(getattr(arm, key)) for key in exposed})
     return rewrite_settings(arm, _stored)
 

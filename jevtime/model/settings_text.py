@@ -51,7 +51,7 @@ def rewrite_settings(arm: AnyServerArm, rewrite: Rewrite) -> AnyServerArm:
         url=_rewrite_url(arm.url, rewrite),
         headers={name: rewrite(value, _trust_in_header(name)) for name, value in arm.headers.items()},
         body=rewrite_json(arm.body, rewrite),
-        start=[rewrite(word, "open") for word in arm.start],
+        **{key: [rewrite(word, "open") for word in getattr(arm, key)] for key in arm.command_keys},
     )
 
 

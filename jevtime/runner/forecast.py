@@ -1,9 +1,13 @@
 """What can be said of a plan before anything is sent: its faults, its first request and its cost."""
 
+import shlex
+
+import orjson
 from msgspec import Struct
 from yarl import URL
 
 from jevtime.dialects import dialect_of
+from jevtime.dialects.code import CodeArm
 from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
 from jevtime.model.limits import check_deadline, parse_slo
@@ -77,15 +81,21 @@ def forecast(plan: Plan, name: str) -> Forecast:
     first = scenario.servers[judges[0]]
     marking = Marking(policy=policy_of(plan, judges[0], caches=False), seed="", case_count=len(plan.cases))
     body = dialects[0].request(states[0], marking.marker(decision=0))
-    head = request_head(URL(first.url), headers_of(first, dialects[0], lambda _: MASK))
     mask = masker_of(scenario)
+    if isinstance(first, CodeArm):
+        target = first.python or shlex.join(first.command)
+        request = orjson.dumps(orjson.loads(body)["state"]).decode()
+    else:
+        target = first.url
+        head = request_head(URL(first.url), headers_of(first, dialects[0], lambda _: MASK))
+        request = f"{head.decode()}{len(body)}\n\n{body.decode()}".replace("\r\n", "\n")
     return Forecast(
         arm=name,
-        url=mask(first.url),
+        url=mask(target),
         requests=calls and calls * len(judges),
         cost=None if cost_per_call is None or calls is None else cost_per_call * calls,
         cost_per_1000=None if cost_per_call is None else cost_per_call * scenario.orders * 1000,
-        first_request=mask(f"{head.decode()}{len(body)}\n\n{body.decode()}".replace("\r\n", "\n")),
+        first_request=mask(request),
     )
 
 

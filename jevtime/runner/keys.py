@@ -24,7 +24,9 @@ def headers_of(
     arm: ServerArm, dialect: Dialect | type[Dialect], key: Callable[[str], str] = read_key
 ) -> dict[str, str]:
     headers = dict(dialect.headers)
-    if arm.key_env:
+    if arm.key_env and arm.is_code:
+        key(arm.key_env)  # it must be set, but the code reads it for itself
+    elif arm.key_env:
         name = arm.key_header or dialect.key_header
         scheme = "Bearer " if name.lower() == "authorization" else ""
         headers[name] = scheme + key(arm.key_env)

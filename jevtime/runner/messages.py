@@ -59,6 +59,23 @@ class Stop(Struct):
     only_this_order: bool
 
 
+HostWish = Literal["check", "settle"]  # see `coordinator/host_keeper.py`
+
+
+class HostNews(Struct):
+    """Of the process that serves a user's code: a wish is granted, or else this is its state."""
+
+    judge: str
+    granted: HostWish | None = None
+    is_paused: bool = False
+    problem: str = ""  # why it is gone for good
+
+
+class HostRequest(Struct):
+    judge: str
+    wish: HostWish | None  # None: the worker is paused, and has no call in flight
+
+
 class Batch(Struct):
     lines: bytes  # records, as the log holds them
 
@@ -75,8 +92,8 @@ class Refused(Struct):
     message: str
 
 
-Command = States | Setup | SendFiller | PrepareTurn | Go | Stop
-Report = Batch | Done | Refused
+Command = States | Setup | SendFiller | PrepareTurn | Go | Stop | HostNews
+Report = Batch | Done | Refused | HostRequest
 
 
 def send(stream: IO[bytes], message: Command | Report) -> None:

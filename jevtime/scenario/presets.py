@@ -11,6 +11,7 @@ from urllib.parse import urlsplit, urlunsplit
 from msgspec.structs import replace
 
 from jevtime.dialects import CASCADE, DIALECTS
+from jevtime.dialects.code import CODE
 from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.template import with_extras
 from jevtime.model.errors import InputError, hint
@@ -81,6 +82,8 @@ def complete_arm(table: dict[str, Any]) -> dict[str, Any]:
     """An arm's table, with what a preset, a path or a dialect implies. What the arm says itself wins."""
     if table.keys() & {"first", "fallback"} or table.get("dialect") == CASCADE:
         return {"dialect": CASCADE, **table}
+    if table.keys() & {"python", "command"}:
+        return table | {"dialect": table.get("dialect") or CODE}
     if preset := preset_of(table.get("url", "")):
         table = _from_preset(preset, table)
     url = full_url(table.get("url", "").strip())

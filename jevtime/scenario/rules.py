@@ -82,9 +82,9 @@ def _server_problems(arm: ServerArm) -> Iterator[str]:
         usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not re.search(r"\s", arm.url)
     except ValueError:
         usable = False
-    if not usable:
+    if not usable and not arm.is_code:
         yield "url must be like http://127.0.0.1:8008/v1/systemone, or name a preset"
-    elif "@" in url.netloc:
+    elif usable and "@" in url.netloc:
         yield "url holds a user name or password; use key_env, or headers with ${VARIABLE}"
     if not arm.dialect:
         yield "the url's path does not tell the dialect; set dialect"

@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 from msgspec import Struct
 
-from jevtime.model.endpoint import address_of
 from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import Timeline, first_graded
 from jevtime.model.scenario import Scenario
@@ -30,7 +29,7 @@ class SpeedRatio(Struct, frozen=True):
 def separation(scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
     if not scenario.servers:  # imported logs have clocks of their own
         return Separation(apart=1, shares_a_server=False)
-    addresses = [{address_of(scenario.servers[judge].url) for judge in scenario.judges_of(name)} for name in names]
+    addresses = [set(map(scenario.server_of, scenario.judges_of(name))) for name in names]
     return Separation(apart=time_apart(a, b), shares_a_server=addresses[0] == addresses[1])
 
 

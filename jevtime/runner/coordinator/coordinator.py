@@ -2,20 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import perf_counter_ns
 
 from msgspec.structs import replace
 
-from jevtime.model.endpoint import address_of
 from jevtime.model.marker import make_marker
 from jevtime.model.records import Event, Span
 from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.complaints import complaint
+from jevtime.runner.coordinator.host_keeper import HostKeeper
+from jevtime.runner.coordinator.hosts import Door, code_arms
 from jevtime.runner.coordinator.recorder import Observer, Recorder
-from jevtime.runner.coordinator.servers import Server, check_startable, is_listening
+from jevtime.runner.coordinator.servers import Server, check_startable, is_listening, start_command
 from jevtime.runner.coordinator.workers import WorkerPool
 from jevtime.runner.messages import Done, Go, PrepareTurn, SendFiller
 from jevtime.runner.rules import schedule, warm_up
@@ -29,7 +30,14 @@ _POLL_S = 0.01
 
 class Coordinator:
     def __init__(
-        self, plan: Plan, folder: Path, recorder: Recorder, workers: WorkerPool, observer: Observer, origin_ns: int
+        self,
+        plan: Plan,
+        folder: Path,
+        recorder: Recorder,
+        workers: WorkerPool,
+        observer: Observer,
+        origin_ns: int,
+        doors: dict[str, Door],
     ) -> None:
         self._plan = plan
         self._scenario = plan.scenario
@@ -39,6 +47,7 @@ class Coordinator:
         self._workers = workers
         self._observer = observer
         self._origin_ns = origin_ns
+        self._doors = doors
         self._salt = os.urandom(8).hex()
         self._servers: list[Server] = []
         self._stages: dict[str, tuple[str, int | None]] = {}
@@ -47,7 +56,7 @@ class Coordinator:
         plan, progress = self._plan, self._progress
         groups = plan.groups([arm for arm in plan.arms if not schedule.is_complete(plan, progress, arm)])
         for group in groups[1:]:  # find a wrong key before the first block, not after it
-            if not starters(self._scenario, group):
+            if not (starters(self._scenario, group) or code_arms(plan, group)):
                 self._warm_up(group[0], only_check=True)
         for group in groups:
             if self._workers.should_stop or self._is_refused():
@@ -131,7 +140,7 @@ class Coordinator:
     def _judge_at(self, server: Server, arm: str) -> str:
         """The judge through which the arm calls this server, if it does."""
         for judge in self._scenario.judges_of(arm):
-            if address_of(self._scenario.servers[judge].url) == address_of(server.arm.url):
+            if self._scenario.server_of(judge) == self._scenario.server_of(server.name):
                 return judge
         return ""
 
@@ -148,27 +157,42 @@ class Coordinator:
     def _serving(self, group: list[str]) -> Iterator[None]:
         with ExitStack() as stack:
             for name in starters(self._scenario, group):
-                check_startable(name, self._scenario.servers[name], self._plan.folder, patience_s=2)
-                server = Server(name, self._scenario, self._plan.folder, self._folder)
-                self._servers.append(server)
-                users = [arm for arm in group if self._judge_at(server, arm)]
-                stack.callback(self._shut_down, server, users)
-                self._stage(users[0], "starting")
-                with self._spans("startup", users, server.launched_ns):
-                    problem = self._wait_until_up(server, users[0])
-                if problem:
-                    for arm in users:
-                        self._stop_arm(arm, problem)
+                self._start_server(name, group, stack)
+            for name in code_arms(self._plan, group):  # after the servers, which the code may call
+                self._start_code(name, group, stack)
             try:
                 yield
             except BaseException:
                 self._workers.close()  # before the servers, or requests in flight would be logged as their failures
                 raise
 
-    def _shut_down(self, server: Server, users: list[str]) -> None:
+    def _start_server(self, name: str, group: list[str], stack: ExitStack) -> None:
+        arm = self._scenario.servers[name]
+        check_startable(name, arm, self._plan.folder, patience_s=2)
+        server = Server(name, self._scenario, self._plan.folder, self._folder, command=start_command(arm))
+        self._servers.append(server)
+        users = [arm for arm in group if self._judge_at(server, arm)]
+        stack.callback(self._servers.remove, server)
+        stack.callback(self._shut_down, server, users)
+        self._await_start(users, server.launched_ns, lambda: self._wait_until_up(server, users[0]))
+
+    def _start_code(self, name: str, group: list[str], stack: ExitStack) -> None:
+        keeper = HostKeeper(name, self._plan, self._folder, self._doors[name], self._workers)
+        users = [arm for arm in group if name in self._scenario.judges_of(arm)]
+        stack.callback(self._shut_down, keeper, users)
+        self._await_start(users, keeper.launched_ns, keeper.wait_until_ready)
+
+    def _await_start(self, users: list[str], launched_ns: int, wait: Callable[[], str]) -> None:
+        self._stage(users[0], "starting")
+        with self._spans("startup", users, launched_ns):
+            problem = wait()
+        if problem:
+            for arm in users:
+                self._stop_arm(arm, problem)
+
+    def _shut_down(self, server: Server | HostKeeper, users: list[str]) -> None:
         with self._spans("shutdown", users):
             server.stop()
-        self._servers.remove(server)
 
     def _wait_until_up(self, server: Server, arm: str) -> str:
         """What is wrong, if anything. A health route may say yes too early, so only a real request counts."""

@@ -18,6 +18,7 @@ from jevtime.model.errors import InputError, RunError
 from jevtime.model.records import Event, Manifest, Segment
 from jevtime.model.vocabulary import StampSource
 from jevtime.runner.coordinator.coordinator import Coordinator
+from jevtime.runner.coordinator.hosts import Door, check_hostable, code_arms
 from jevtime.runner.coordinator.interruptions import Interruptions
 from jevtime.runner.coordinator.links import Link, LocalLink, ray_links
 from jevtime.runner.coordinator.machine import OthersLoad
@@ -67,7 +68,8 @@ def launch(plan: Plan, options: Options) -> Ending:
         if options.out and progress.finished:
             return Ending(options.out)
         sitting = next_sitting(options.out) if options.out else 0
-        stamps = _set_up(workers, plan, sitting, origin_ns)
+        doors = _open_doors(plan, stack)
+        stamps = _set_up(workers, plan, doors, sitting, origin_ns)
         busy_share = others.share()
 
         folder = options.out or new_folder(options.label)
@@ -84,7 +86,7 @@ def launch(plan: Plan, options: Options) -> Ending:
             recorder.write(Event("busy_machine", message=f"{busy_share:.0%}"))
         with interruptions.caught():
             try:
-                Coordinator(plan, folder, recorder, workers, options.observer, origin_ns).perform()
+                Coordinator(plan, folder, recorder, workers, options.observer, origin_ns, doors).perform()
             except WorkerLost as lost:
                 recorder.write(Event("worker_lost", message=str(lost)))
     return Ending(folder, interrupted=interruptions.interrupted, problem=recorder.log.problem)
@@ -94,6 +96,10 @@ def _check(plan: Plan, options: Options) -> None:
     scenario, load = plan.scenario, plan.load
     if options.resume and not (options.out and any((options.out / name).exists() for name in (MANIFEST, LOCK))):
         raise InputError("--resume needs --out with the folder of an earlier run")
+    for name, arm in code_arms(plan, plan.arms).items():
+        if options.ray:
+            raise InputError(f"arms.{name}: code is served on this machine's loopback, which --ray cannot reach")
+        check_hostable(name, arm, plan)
     if options.ray:
         return  # keys and limits are the nodes' own
     for name in scenario.judges(plan.arms):
@@ -129,9 +135,18 @@ def _starting_point(plan: Plan, manifest: Manifest, options: Options) -> tuple[P
     return take_up(options.out, plan, manifest)
 
 
-def _set_up(workers: WorkerPool, plan: Plan, sitting: int, origin_ns: int) -> StampSource:
+def _open_doors(plan: Plan, stack: ExitStack) -> dict[str, Door]:
+    doors = {name: Door() for name in code_arms(plan, plan.arms)}
+    for door in doors.values():
+        stack.enter_context(door.listener)
+    return doors
+
+
+def _set_up(workers: WorkerPool, plan: Plan, doors: dict[str, Door], sitting: int, origin_ns: int) -> StampSource:
+    served = {name: doors[name].fitted(arm) for name, arm in code_arms(plan, plan.arms).items()}
+    scenario = replace(plan.scenario, arms=plan.scenario.arms | served)
     setup = Setup(
-        scenario=plan.scenario, arms=plan.arms, folder=plan.folder.absolute(), sitting=sitting, origin_ns=origin_ns
+        scenario=scenario, arms=plan.arms, folder=plan.folder.absolute(), sitting=sitting, origin_ns=origin_ns
     )
     try:
         replies = workers.ask([setup] * workers.size)

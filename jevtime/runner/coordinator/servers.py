@@ -17,7 +17,7 @@ from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
 from jevtime.model.scenario import Scenario
 from jevtime.model.secrets import find_secrets, variables
-from jevtime.runner.children import python_command, spawn
+from jevtime.runner.children import python_command, short_names, spawn
 
 _LAST_LINES = 8
 
@@ -31,15 +31,26 @@ def is_listening(arm: ServerArm) -> bool:
     return False
 
 
-def _command(arm: ServerArm) -> list[str]:
+def start_command(arm: ServerArm) -> list[str]:
     """`jevtime` means this installation, which need not be on the PATH."""
     words = [os.path.expanduser(word) for word in arm.start]
     return [*python_command("jevtime.cli"), *words[1:]] if words[0] == "jevtime" else words
 
 
+def find_program(word: str, folder: Path) -> str | None:
+    """As a process in that folder would."""
+    program = os.path.expanduser(word)
+    return shutil.which(folder.absolute() / program if os.path.dirname(program) else program)
+
+
+def withheld_variables(name: str, scenario: Scenario) -> set[str]:
+    """The keys of other servers' arms, which this one's process does not get."""
+    others = [arm for other, arm in scenario.servers.items() if scenario.server_of(other) != scenario.server_of(name)]
+    return {variable for arm in others for variable in variables(arm)} - set(variables(scenario.servers[name]))
+
+
 def check_startable(name: str, arm: ServerArm, folder: Path, patience_s: float = 0) -> None:
-    program = _command(arm)[0]
-    if not shutil.which(folder.absolute() / program if os.path.dirname(program) else program):
+    if not find_program(start_command(arm)[0], folder):
         raise InputError(f"arms.{name}.start: the program {arm.start[0]!r} was not found")
     deadline = time.monotonic() + patience_s
     while is_listening(arm):
@@ -52,23 +63,35 @@ def check_startable(name: str, arm: ServerArm, folder: Path, patience_s: float =
 
 
 class Server:
-    def __init__(self, name: str, scenario: Scenario, folder: Path, run_folder: Path) -> None:
+    def __init__(
+        self,
+        name: str,
+        scenario: Scenario,
+        folder: Path,
+        run_folder: Path,
+        command: list[str],
+        inherited: tuple[int, ...] = (),
+    ) -> None:
+        """`inherited` are the file descriptors that the command gets."""
         self.name = name
         self.arm = scenario.servers[name]
         number = list(scenario.arms).index(name) + 1
         self._log = run_folder.absolute() / "servers" / f"{number}-{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:60]}.log"
         self._log.parent.mkdir(exist_ok=True)
-        others = [arm for arm in scenario.servers.values() if address_of(arm.url) != address_of(self.arm.url)]
-        withheld = {variable for arm in others for variable in variables(arm)} - set(variables(self.arm))
+        withheld = withheld_variables(name, scenario)
         environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
         self._supervisor = spawn(
-            "jevtime.runner.coordinator.supervisor", cwd=folder, env=environment | {"PYTHONUNBUFFERED": "1"}
+            "jevtime.runner.coordinator.supervisor",
+            cwd=folder,
+            env=environment | {"PYTHONUNBUFFERED": "1"},
+            pass_fds=inherited,
         )
         self._input = cast(IO[bytes], self._supervisor.stdin)
         self._output = cast(IO[bytes], self._supervisor.stdout)
-        command = _command(self.arm)
         order = {
             "command": command,
+            "inherited": inherited,
+            "short_names": short_names(folder) if self.arm.is_code else {},
             "log": str(self._log),
             "secrets": find_secrets(scenario.servers.values(), os.environ),
         }
@@ -77,7 +100,8 @@ class Server:
         news = json.loads(self._output.readline() or "{}")
         if "launched_ns" not in news:
             self.stop()
-            raise InputError(f"arms.{name}.start: {news.get('error', 'it could not be started')}")
+            key = "interpreter" if self.arm.is_code else "start"
+            raise InputError(f"arms.{name}.{key}: {news.get('error', 'it could not be started')}")
         self.launched_ns: int = news["launched_ns"]
         self._exit: str | None = None
         threading.Thread(target=self._watch, daemon=True).start()
@@ -97,6 +121,10 @@ class Server:
             lines = file.read().decode(errors="replace").splitlines()[-_LAST_LINES:]
             return " Its last lines:" + "".join(f"\n  {line[:300]}" for line in lines)
         return " It printed nothing."
+
+    def note(self, line: str) -> None:
+        with suppress(OSError), self._log.open("a", encoding="utf-8") as file:
+            print(line, file=file)
 
     def stop(self) -> None:
         with suppress(OSError):

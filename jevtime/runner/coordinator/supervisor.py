@@ -11,12 +11,14 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter_ns
 from typing import IO
 
 import psutil
 
+from jevtime.model.local_paths import without_local_paths
 from jevtime.model.secrets import Masker
 
 _GRACE_S = 5
@@ -28,10 +30,15 @@ def _prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
-def _copy(output: IO[bytes], path: str, mask: Masker) -> None:
+def _copy(output: IO[bytes], path: str, mask: Callable[[str], str]) -> None:
     while line := output.readline(_LONGEST_LINE):
         with suppress(OSError), open(path, "a", encoding="utf-8") as file:  # a full disk must not block the server
             file.write(mask(line.decode(errors="replace")))
+
+
+def _masking(secrets: list[str], short_names: dict[str, str]) -> Callable[[str], str]:
+    mask = Masker(secrets)
+    return (lambda text: without_local_paths(mask(text), short_names)) if short_names else mask
 
 
 def _say(**news: object) -> None:
@@ -67,12 +74,16 @@ def main() -> None:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            pass_fds=order["inherited"],
             preexec_fn=(lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)) if linux else None,
         )
     except (OSError, ValueError) as error:
         _say(error=str(error))
         return
-    copier = threading.Thread(target=_copy, args=(server.stdout, order["log"], Masker(order["secrets"])), daemon=True)
+    for descriptor in order["inherited"]:
+        os.close(descriptor)
+    mask = _masking(order["secrets"], order["short_names"])
+    copier = threading.Thread(target=_copy, args=(server.stdout, order["log"], mask), daemon=True)
 
     def watch() -> None:
         code = server.wait()

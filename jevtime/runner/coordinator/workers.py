@@ -11,7 +11,7 @@ from jevtime.model.errors import InputError
 from jevtime.runner.coordinator.interruptions import Interruptions
 from jevtime.runner.coordinator.links import Link
 from jevtime.runner.coordinator.recorder import Observer, Recorder
-from jevtime.runner.messages import Batch, Command, Done, Refused, Stop
+from jevtime.runner.messages import Batch, Command, Done, HostRequest, Refused, Stop
 
 _TICK_S = 0.1
 
@@ -23,6 +23,7 @@ class WorkerLost(Exception):
 class WorkerPool:
     def __init__(self, links: list[Link], observer: Observer, interruptions: Interruptions) -> None:
         self.size = len(links)
+        self.host_inboxes: dict[str, queue.SimpleQueue[tuple[int, HostRequest] | None]] = {}  # by judge
         self._links = links
         self._observer = observer
         self._interruptions = interruptions
@@ -50,6 +51,8 @@ class WorkerPool:
             while (report := self._links[worker].receive()) is not None:
                 if isinstance(report, Batch):
                     self._record(worker, report)
+                elif isinstance(report, HostRequest):
+                    self.host_inboxes[report.judge].put((worker, report))
                 else:
                     self._replies.put((worker, report))
         except Exception as error:
@@ -69,6 +72,9 @@ class WorkerPool:
         """One for each of the first so many workers."""
         for link, command in zip(self._links, commands, strict=False):
             link.send(command)
+
+    def tell_one(self, worker: int, command: Command) -> None:
+        self._links[worker].send(command)
 
     def ask(self, commands: Sequence[Command]) -> list[Done]:
         """If one worker is lost or gives up, the others drain and stop."""

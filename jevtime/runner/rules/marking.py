@@ -7,7 +7,6 @@
 - A later pass sends what the first one sent.
 """
 
-from collections import Counter
 from functools import lru_cache
 from typing import Literal
 
@@ -52,6 +51,7 @@ def policy_of(plan: Plan, judge: str, caches: bool) -> Policy:
         return "never"
     if plan.load.fresh:
         return "each"
-    callers = Counter(endpoint_of(servers[name]) for arm in plan.arms for name in plan.scenario.judges_of(arm))
-    is_shared = callers[endpoint_of(servers[judge])] > 1
+    called = [name for arm in plan.arms for name in plan.scenario.judges_of(arm)]
+    places = {name: (plan.scenario.server_of(name), endpoint_of(servers[name])) for name in (judge, *called)}
+    is_shared = sum(places[name] == places[judge] for name in called) > 1
     return "always" if caches or is_shared or DIALECTS[servers[judge].dialect].always_marked else "reused"

@@ -20,6 +20,7 @@ class Plan(Struct, frozen=True):
     folder: Path  # the scenario's paths are relative to it
     sweep: Sweep | None = None
     arrival_log: ArrivalLog | None = None
+    functions: dict[str, bytes] = {}  # pickled, by the `python` that stands for each; never stored
 
     @property
     def load(self) -> Load:

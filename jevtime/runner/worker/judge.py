@@ -36,6 +36,7 @@ class Judge:
         )
         self.is_capped = arm.max_cost is not None or arm.max_rpm is not None
         self.health = HEALTHY
+        self.is_cold = False  # it was restarted, so even a loop under load pauses for a probe
         self._budget = Budget()
         self._gap_ns = 0
         self._next_send_ns = 0
@@ -56,6 +57,9 @@ class Judge:
             self._gap_ns = gap_ns * workers
             if workers > 1:
                 self._next_send_ns = max(self._next_send_ns, now_ns() + gap_ns * (worker + 1))
+
+    async def settle(self, stop: StopSignal) -> None:
+        """Waits until what was abandoned has ended, where that can be seen."""
 
     async def admit(self, body: bytes, stop: StopSignal, deadline_ns: float = math.inf) -> bool:
         """Waits for the rate cap, and reserves the request's worst case."""

@@ -7,13 +7,27 @@ import os
 import socket
 import sys
 import threading
+from typing import cast
 
 from jevtime.log.folder import timestamp
 from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
 from jevtime.model.records import Segment
 from jevtime.model.vocabulary import StampSource
-from jevtime.runner.messages import Command, Done, Go, PrepareTurn, Refused, SendFiller, Setup, States, Stop, receive
+from jevtime.runner.messages import (
+    Command,
+    Done,
+    Go,
+    HostNews,
+    PrepareTurn,
+    Refused,
+    SendFiller,
+    Setup,
+    States,
+    Stop,
+    receive,
+)
+from jevtime.runner.worker.code_judge import CodeJudge
 from jevtime.runner.worker.judge import Judge
 from jevtime.runner.worker.loops import TurnLoop
 from jevtime.runner.worker.outbox import Outbox
@@ -40,6 +54,8 @@ class Worker:
         if isinstance(command, Stop):
             self._is_stopped |= not command.only_this_order
             self._stop.set()
+        elif isinstance(command, HostNews):
+            cast(CodeJudge, self._judges[command.judge]).hear(command)
         elif isinstance(command, States):
             self._received_states += command.states
         else:
@@ -63,10 +79,7 @@ class Worker:
     def _set_up(self, setup: Setup) -> Done:
         self._scenario = scenario = setup.scenario
         self._outbox.origin_ns = setup.origin_ns
-        self._judges = {
-            name: Judge(name, scenario, setup.folder, self._wall, setup.origin_ns)
-            for name in scenario.judges(setup.arms)
-        }
+        self._judges = {name: self._judge(name, setup) for name in scenario.judges(setup.arms)}
         self._states = CaseStates(self._received_states, both_orders=scenario.orders == 2)
         stamps: StampSource = "kernel" if self._wall else "read"
         proxies = {name: str(judge.pool.proxy.origin()) for name, judge in self._judges.items() if judge.pool.proxy}
@@ -78,6 +91,11 @@ class Worker:
         gc.freeze()
         gc.set_threshold(20_000)  # collections stall the loop, and the usual way makes no cycles
         return Done(stamps=stamps)
+
+    def _judge(self, name: str, setup: Setup) -> Judge:
+        if setup.scenario.servers[name].is_code:
+            return CodeJudge(name, setup, self._wall, report=self._outbox.flush)
+        return Judge(name, setup.scenario, setup.folder, self._wall, setup.origin_ns)
 
     def _prober(self, arm: str) -> Prober:
         return Prober(arm, self._states.filler, self._scenario.load, self._outbox, self._stop)

@@ -25,6 +25,7 @@ class Prober:
         """None if a cap or a stop held it back."""
         body = judge.dialect.request(self._filler, marker)
         timeout_s = judge.timeout_s if phase == "warmup" else probe_timeout_s(judge.timeout_s)
+        await judge.settle(self._stop)
         for new_connection in (False, True):
             if not await judge.admit(body, self._stop):
                 return None

@@ -83,7 +83,7 @@ class Sender:
     def _follow_health(self, judge: Judge, attempt: Attempt) -> None:
         health = judge.health.after(attempt)
         judge.health = HEALTHY if health == HEALTHY else health
-        is_serial = self._turn.load.concurrency == 1
+        is_serial = self._turn.load.concurrency == 1 or judge.is_cold
         self.needs_probe |= health.interrupts(is_serial=is_serial, has_fallback=self.has_fallback(judge))
 
     def cancel(
