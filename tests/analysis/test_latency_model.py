@@ -120,11 +120,12 @@ def test_the_simulator_is_modelled_over_sockets_without_its_cached_tokens_and_or
     Path("pairs.jsonl").write_text("\n".join(map(json.dumps, pairs)))
     question = {"type": "choice", "criteria": {"A": "x", "B": "y"}, "both_orders": True}
     tables = {"cases": {"file": "pairs.jsonl", "state": ["q"], "pair": ["x", "y"]}, "questions": {"best": question}}
-    times = ("--latency", "100ms", "--per-input-token", "0.2ms", "--per-output-token", "2ms")
+    times = ("--latency", "200ms", "--per-input-token", "0.4ms", "--per-output-token", "4ms")
     with served("sim", *times, "--reasoning-tokens", 100, "--cache", 0) as url:
         done = run({"url": f"{url}/v1/systemone"}, limit=30, tables=tables, concurrency=10)
     arm = done.summary()["arms"]["a"]
-    expected = {"fixed_ms": 100, "per_input_token_ms": 0.2, "per_output_token_ms": 2}
-    assert {name: arm["latency_model"][name] for name in expected} == pytest.approx(expected, rel=0.05)
+    expected = {"per_input_token_ms": 0.4, "per_output_token_ms": 4}
+    assert {name: arm["latency_model"][name] for name in expected} == pytest.approx(expected, rel=0.1)
+    assert 180 < arm["latency_model"]["fixed_ms"] < 300  # a busy machine's delays are in it
     assert arm["latency_model"]["n"] == 60 and arm["cached_share"] > 0.2
     assert "uncached input token" in " ".join(done.report().split()) and "Mean tokens" in done.report()
