@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from jevtime.analysis.arms import ArmData
 from jevtime.analysis.case_values import CaseValues, costs, mean_difference, verdicts_given
 from jevtime.analysis.changes import SAME_SHARE, Conclusion, conclude
+from jevtime.analysis.costs import hourly_price
 from jevtime.analysis.pairs import Pair
 
 Standing = Literal["better", "worse", "same", "unsure"]
@@ -40,12 +41,16 @@ class Standings(Struct, frozen=True):
 
 class _Record(Struct, frozen=True):
     verdicts: CaseValues
-    costs: CaseValues | None
+    costs: CaseValues | None  # by use. At one hourly price, the rest of the cost follows the speed
+    hourly_price: float
 
 
 def standings(arms: Sequence[ArmData], pairs: Sequence[Pair], miss: float) -> Standings:
     """Of arms that decided something. Speed and accuracy are as the pairs have them."""
-    records = {arm.name: _Record(verdicts=verdicts_given(arm), costs=costs(arm)) for arm in arms}
+    records = {
+        arm.name: _Record(verdicts=verdicts_given(arm), costs=costs(arm), hourly_price=hourly_price(arm))
+        for arm in arms
+    }
     beaten = {name for name, record in records.items() if not record.verdicts.values.any()}
     rivals = records.keys() - beaten
     in_doubt: set[str] = set()
@@ -69,7 +74,9 @@ def _ways(pair: Pair, a: _Record, b: _Record, miss: float) -> Iterator[Standing]
         yield _MORE_IS_BETTER[pair.accuracy.verdict]
     if not (a.verdicts.values.all() and b.verdicts.values.all()):
         yield _MORE_IS_BETTER[conclude(mean_difference([a.verdicts], [b.verdicts]), miss, SAME_SHARE).verdict]
-    if a.costs and b.costs:
+    if a.hourly_price != b.hourly_price:
+        yield "unsure"
+    elif a.costs and b.costs:
         yield _in_cost(a.costs, b.costs, miss)
     elif a.costs or b.costs:
         yield "unsure"

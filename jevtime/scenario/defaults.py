@@ -25,16 +25,24 @@ def with_defaults(own: ArmTable, defaults: ArmTable) -> ArmTable:
     if not defaults:
         return own
     dialect = _dialect_for(own, defaults)
-    known = ARM_TYPES.get(dialect, ServerArm).__struct_fields__
-    taken = {key: value for key, value in defaults.items() if key in known}
+    taken = {key: value for key, value in defaults.items() if _takes(ARM_TYPES.get(dialect, ServerArm), key)}
+    if "command" in own:
+        taken = {key: value for key, value in taken.items() if key not in ("python", "interpreter")}
     if "price" not in own and "price" not in taken:
         taken.pop("max_cost", None)
     return laid_over(taken, own) | {"dialect": dialect}
 
 
+def _takes(kind: type[Arm], key: str) -> bool:
+    """A user's own code chooses its model itself."""
+    if issubclass(kind, ServerArm) and kind.is_code and key in ("model", *kind.unused_keys):
+        return False
+    return key in kind.__struct_fields__
+
+
 def _dialect_for(own: ArmTable, defaults: ArmTable) -> str:
     """What the arm says or implies itself comes first."""
-    for keys in (["model"], ["model", "dialect"], ["model", "url"]):
+    for keys in (["model"], ["model", "dialect"], ["model", "url"], ["python", "command"]):
         borrowed = {key: defaults[key] for key in keys if key in defaults}
         if dialect := complete_arm(borrowed | own).get("dialect"):
             return str(dialect)
@@ -61,8 +69,8 @@ def own_server(defaults: ArmTable) -> list[ServerArm]:
 def refuse_untaken(defaults: ArmTable, arms: Collection[Arm]) -> None:
     """A setting that changed nothing would pass for one that made no difference."""
     for key in defaults:
-        if not any(key in arm.__struct_fields__ for arm in arms):
-            owners = [name for name, kind in ARM_TYPES.items() if key in kind.__struct_fields__]
+        if not any(_takes(type(arm), key) for arm in arms):
+            owners = [name for name, kind in ARM_TYPES.items() if _takes(kind, key)]
             raise InputError(f"defaults.{key}: no arm can take it; it is for the dialect {' or '.join(owners)}")
     if "max_cost" in defaults and not any(isinstance(arm, ServerArm) and arm.price for arm in arms):
         raise InputError("defaults.max_cost: no arm can take it; it needs a price")

@@ -1,6 +1,7 @@
 """[defaults], vary, and keys in the wrong table."""
 
 import tomllib
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -46,6 +47,15 @@ def test_an_arms_url_tells_its_dialect_before_a_default_does():
 def test_a_default_key_goes_to_one_server_beside_arms_with_their_own():
     arms = arms_of("[defaults]\nkey_env = 'A_KEY'\n" + CHAT + OTHER + "key_env = 'B_KEY'")
     assert [arm.key_env for arm in arms.values()] == ["A_KEY", "B_KEY"]
+
+
+def test_code_takes_only_the_defaults_that_are_not_for_a_server():
+    Path("judge.py").write_text("def a(state): ...\ndef b(state): ...")
+    defaults = "[defaults]\nurl = 'kev'\nmodel = 'm'\nbody.n = 1\nheaders.X-Team = 'x'\ntimeout = 2\n"
+    arms = arms_of(defaults + "[arms.served]\n[arms.mine]\nvary.python = ['judge.py:a', 'judge.py:b']")
+    mine = arms["mine python:judge.py:b"]
+    assert (mine.url, mine.model, mine.body, mine.headers, mine.timeout) == ("", None, {}, {}, 2)
+    assert (arms["served"].model, arms["served"].body) == ("m", {"n": 1})
 
 
 def test_a_default_cap_is_for_the_arms_with_a_price():
