@@ -20,7 +20,7 @@ _AS_SPEED: dict[Direction, Conclusion] = {"lower": "faster", "higher": "slower"}
 class Remedy(Struct, frozen=True):
     """What would settle an unsure conclusion."""
 
-    needs: Literal["samples", "turns", "duration", "same_load", "known_costs"]
+    needs: Literal["samples", "turns", "time", "duration", "same_load", "known_costs"]
     amount: float | None = None  # times as many samples, or seconds
 
 

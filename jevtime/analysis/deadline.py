@@ -9,6 +9,7 @@ from jevtime.analysis.arms import ArmData
 from jevtime.analysis.changes import Measured
 from jevtime.model.populations import Waits
 from jevtime.stats.basics import Interval, mean
+from jevtime.stats.changes import Separation
 from jevtime.stats.deadlines import counted, difference_in_time, hits, share_in_time
 from jevtime.stats.estimates import MISS
 
@@ -62,7 +63,7 @@ def _curve(waits: Waits, deadline_ms: float) -> list[DeadlinePoint]:
     ]
 
 
-def change_in_time(a: Waits, b: Waits, deadline_ms: float, must_be_right: bool, apart: float) -> Measured:
+def change_in_time(a: Waits, b: Waits, deadline_ms: float, must_be_right: bool, separation: Separation) -> Measured:
     before, after = (mean(hits(counted(side, must_be_right), deadline_ms, must_be_right)) for side in (a, b))
-    estimate = difference_in_time(b, a, deadline_ms, must_be_right, apart)
+    estimate = difference_in_time(b, a, deadline_ms, must_be_right, separation)
     return Measured(a=before, b=after, scale="difference", estimate=estimate)

@@ -57,7 +57,9 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
     in_accuracy = in_time = None
     if deadline_ms is not None:
         a, b = (whole.arms[name].waits for name in (speed.a, speed.b))
-        measured_in_time = change_in_time(b, a, deadline_ms, must_be_right=graded is not None, apart=speed.apart)
+        measured_in_time = change_in_time(
+            b, a, deadline_ms, must_be_right=graded is not None, separation=speed.separation
+        )
         in_time = conclude(measured_in_time, miss, SAME_SHARE)
     if graded is not None:
         in_a, in_b = common(of_a[graded].cases, of_b[graded].cases)
@@ -69,9 +71,9 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
         median_ratio_ci=in_speed.ci,
         speed=in_speed.verdict,
         same_within=in_speed.within,
-        remedy=in_speed.remedy,
+        remedy=_remedy(in_speed, speed),
         common_cases=speed.common_cases,
-        took_turns=speed.apart < 1,
+        took_turns=speed.separation.apart < 1,
         accuracy=in_accuracy,
         in_time=in_time,
         agreement={
@@ -101,3 +103,9 @@ def highest(compared: list[Pair], change_of: Callable[[Pair], Change | None]) ->
             if change.verdict in ("higher", "lower"):
                 beaten.add(loser)
     return max((arm for arm in wins if arm not in beaten), key=wins.__getitem__, default=None)
+
+
+def _remedy(in_speed: Change, speed: SpeedRatio) -> Remedy | None:
+    """Turns cancel only the drift of a server that the arms share."""
+    has_had_turns = speed.separation.took_turns and speed.separation.shared != "server"
+    return Remedy("time") if has_had_turns and in_speed.remedy == Remedy("turns") else in_speed.remedy

@@ -79,10 +79,12 @@ class Sides:
 
     @property
     def have_same_load(self) -> bool:
-        if self.a.whole.run.manifest.replayed != self.b.whole.run.manifest.replayed:
-            return False
         loads = only_load(self.a.whole), only_load(self.b.whole)
-        return None in loads or loads[0] == loads[1]
+        if None in loads:
+            return True
+        before, after = self.a.whole.run, self.b.whole.run
+        arrive_alike = before.arrivals == after.arrivals and before.manifest.replayed == after.manifest.replayed
+        return loads[0] == loads[1] and arrive_alike
 
     def steady_rate_needs_s(self) -> float | None:
         """How long to run, if a side was too short to show a steady rate."""
@@ -156,7 +158,7 @@ class Sides:
         """By b's deadline."""
         a, b = self.a.waits("to_verdict"), self.b.waits("to_verdict")
         deadline_ms = self.b.arm.run.manifest.scenario.load.deadline_ms or 0
-        return change_in_time(a, b, deadline_ms, DEADLINE_FIGURES[figure], self._separation(a, b).apart)
+        return change_in_time(a, b, deadline_ms, DEADLINE_FIGURES[figure], self._separation(a, b))
 
     def accuracy(self, question: str) -> Measured:
         answers = []

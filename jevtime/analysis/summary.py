@@ -1,6 +1,6 @@
 """The one summary of a run. Every format shows these figures, and computes none of its own."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -21,7 +21,7 @@ from jevtime.analysis.warnings import ArmFacts, Notice, RunFacts, warnings
 from jevtime.model.arms import ServerArm
 from jevtime.model.arrivals import ArrivalSource
 from jevtime.model.records import SIMULATED
-from jevtime.model.run import RunData
+from jevtime.model.run import Pacing
 from jevtime.model.vocabulary import ArmOrder, StampSource
 
 _MOST_MODELS = 20
@@ -63,7 +63,7 @@ class About(Struct, frozen=True):
     cases: int
     cases_sha256: str
     order: ArmOrder | None
-    arrivals: Literal["closed", "constant", "poisson", "replayed"]
+    arrivals: Pacing
     replayed: ArrivalSource | None  # the log that gave the arrivals
     imported: bool
     percentiles: str
@@ -131,7 +131,7 @@ def _about(whole: RunArms) -> About:
         cases=len(whole.run.cases),
         cases_sha256=manifest.cases_sha256,
         order=manifest.order,
-        arrivals=_arrivals(whole.run),
+        arrivals=whole.run.arrivals,
         replayed=manifest.replayed,
         imported=manifest.imported,
         percentiles="linear interpolation",
@@ -140,14 +140,6 @@ def _about(whole: RunArms) -> About:
         machine=manifest.machine,
         versions=manifest.versions,
     )
-
-
-def _arrivals(run: RunData) -> Literal["closed", "constant", "poisson", "replayed"]:
-    if not any(span.load and span.load.rate for _, span in run.spans):
-        return "closed"
-    if run.manifest.replayed:
-        return "replayed"
-    return "poisson" if run.manifest.scenario.load.arrivals == "poisson" else "constant"
 
 
 def _group(part: RunArms, bins: int) -> Group:

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+LOOPBACK = "127.0.0.1"
 _LOOPBACK_NAMES = ("localhost", "::1", "0.0.0.0")
 
 
@@ -24,6 +25,6 @@ class Endpoint(Struct, frozen=True):
 
 def address_of(url: str) -> Address:
     parts = urlsplit(url)
-    host = "127.0.0.1" if parts.hostname in _LOOPBACK_NAMES else parts.hostname or ""
+    host = LOOPBACK if parts.hostname in _LOOPBACK_NAMES else parts.hostname or ""
     usual_port = 443 if parts.scheme == "https" else 80
     return Address(host=host, port=parts.port or usual_port)

@@ -28,6 +28,10 @@ class Waits(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.ms)
 
+    @property
+    def length_s(self) -> float:
+        return float(self.seconds[-1] - self.seconds[0]) if len(self) else 0
+
     def where(self, chosen: Array) -> "Waits":
         if chosen.all():
             return self

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +16,7 @@ from jevtime.model.question import Answer, Question
 from jevtime.model.records import Attempt, Event, Manifest, Record, Segment, Span
 from jevtime.model.table import Array, Attempts, TableBuilder
 
+Pacing = Literal["closed", "constant", "poisson", "replayed"]
 Spans = list[tuple[int, Span]]  # each with the number of its segment
 _EXAMPLES = 5
 
@@ -70,6 +72,14 @@ class RunData(Timeline):
     @property
     def finished_levels(self) -> set[tuple[str, int]]:
         return {(event.arm, event.level) for _, event in self.events if event.code == "level_done"}
+
+    @property
+    def arrivals(self) -> Pacing:
+        if not any(span.load and span.load.rate for _, span in self.spans):
+            return "closed"
+        if self.manifest.replayed:
+            return "replayed"
+        return "poisson" if self.manifest.scenario.load.arrivals == "poisson" else "constant"
 
 
 def first_graded(cases: list[Case]) -> int | None:

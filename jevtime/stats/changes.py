@@ -7,13 +7,15 @@ The error of a ratio of latencies has four parts:
    divided by the number of stretches.
 3. That same variation undivided, as far as the sides did not share their time or their server. What differs from one
    stretch to the next differs at least as much from one block, run or server to the next.
-4. A fixed allowance for drift too slow for any run to see, as far as the sides did not share their time.
+4. A fixed allowance for drift too slow for the run to see, as far as the sides did not share their time or their
+   machine.
 
 How far they did not is one number, `apart`: the widest gap between the shares of their calls that each has made at
 any moment. It is 1 for blocks and separate runs, and one over the number of rounds for arms that take turns.
 """
 
 import math
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -25,19 +27,33 @@ from jevtime.stats.bootstrap import Resamples
 from jevtime.stats.dependence import effective_count, stretches, variance_of_sum
 from jevtime.stats.estimates import MISS, Estimate, from_resamples
 
+Shared = Literal["server", "machine", "nothing"]
 UNSEEN_DRIFT = 0.06  # the standard deviation of the logarithm of a block's or a run's speed
 _MOST_SEEN_DRIFT = 0.2  # more than this between stretches is rather the order of the cases
 _STRETCHES = 8
+_FEWEST_STRETCHES = 4
+_QUICK_WANDER_S = 15  # a shorter run sees only a part even of quick wander
+_SLOW_WANDER_S = 60  # a longer one begins to average out the slow kind
 _NEVER_MS = 1e100  # stands in for infinity, which cannot be interpolated
 _LEAST_MS = 1e-6
 
 
 class Separation(Struct, frozen=True):
     apart: float
-    shares_a_server: bool
+    shared: Shared
+
+    @property
+    def took_turns(self) -> bool:
+        return self.apart < 0.6
+
+    def unseen_share(self, length_s: float) -> float:
+        """Of the variance of the drift that is too slow to see: how much the sides did not have in common."""
+        if self.shared == "nothing" and self.took_turns:
+            return max(self.apart**2, _SLOW_WANDER_S / max(length_s, _SLOW_WANDER_S))
+        return self.apart**2
 
 
-SEPARATE_RUNS = Separation(apart=1, shares_a_server=False)
+SEPARATE_RUNS = Separation(apart=1, shared="nothing")
 
 
 def time_apart(a: Waits, b: Waits) -> float:
@@ -96,25 +112,41 @@ def _burstiness(flags: Array) -> float:
 
 
 def with_drift(estimate: Estimate, a: Waits, b: Waits, separation: Separation) -> Estimate:
-    by_stretch, by_noise, count = _stretch_variances(a.answered(), b.answered())
-    seen = max(0.0, by_stretch - by_noise)
+    a, b = a.answered(), b.answered()
+    count = _stretch_count(a, b, separation)
+    by_stretch, by_noise = _stretch_variances(a, b, count)
     beyond_chance = max(0.0, by_stretch - by_noise * (1 + math.sqrt(2 / (count - 1))))
-    between_stretches = min(count * beyond_chance, _MOST_SEEN_DRIFT**2)
-    unshared = separation.apart if separation.shares_a_server else 1
-    allowance = unshared**2 * between_stretches + separation.apart**2 * 2 * UNSEEN_DRIFT**2
-    return estimate.widened(seen, degrees=count - 1, allowance=allowance)
+    allowance = _allowance(count * beyond_chance, separation, length_s=a.length_s)
+    widened = estimate.widened(max(0.0, by_stretch - by_noise), degrees=count - 1, allowance=allowance)
+    # A few stretches may look calm by chance, so all that they measured has only their degrees of freedom.
+    return widened.with_part_measured(by_stretch, degrees=count - 1)
 
 
-def _stretch_variances(a: Waits, b: Waits) -> tuple[float, float, int]:
-    """The variance of the mean log ratio as its stretches show it, as noise alone would make it, and their number."""
-    count = max(2, min(_STRETCHES, len(a) // 2, len(b) // 2))
+def _stretch_count(a: Waits, b: Waits, separation: Separation) -> int:
+    """Stretches that split a round between them would not be independent."""
+    is_paired = separation.took_turns and separation.shared == "server"
+    rounds = round(1 / separation.apart) if is_paired and separation.apart else _STRETCHES
+    return max(2, min(_STRETCHES, max(_FEWEST_STRETCHES, rounds), len(a) // 2, len(b) // 2))
+
+
+def _allowance(between_stretches: float, separation: Separation, length_s: float) -> float:
+    """Parts 3 and 4, as a variance."""
+    seen_share = separation.apart**2 if separation.shared == "server" else 1
+    if separation.took_turns and separation.shared == "machine":
+        between_stretches *= np.clip(_QUICK_WANDER_S / max(length_s, 1), 1, 4)
+    seen = seen_share * min(float(between_stretches), _MOST_SEEN_DRIFT**2)
+    return seen + separation.unseen_share(length_s) * 2 * UNSEEN_DRIFT**2
+
+
+def _stretch_variances(a: Waits, b: Waits, count: int) -> tuple[float, float]:
+    """The variance of the mean log ratio as its stretches show it, and as noise alone would make it."""
     of_a, of_b = _residuals(a, b)
     influences = np.concatenate([(of_a - of_a.mean()) / len(a), (of_b.mean() - of_b) / len(b)])
     stretch = np.concatenate([stretches(len(a), count), stretches(len(b), count)])
     by_stretch, _ = variance_of_sum(influences, stretch)
     within = influences - (np.bincount(stretch, influences) / np.bincount(stretch))[stretch]
     by_noise, _ = variance_of_sum(within, np.concatenate([a.cases, b.cases]).astype(np.int64) * count + stretch)
-    return by_stretch, by_noise, count
+    return by_stretch, by_noise
 
 
 def _residuals(a: Waits, b: Waits) -> tuple[Array, Array]:

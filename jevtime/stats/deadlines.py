@@ -7,7 +7,7 @@ import numpy as np
 from jevtime.model.populations import Waits
 from jevtime.model.table import Array
 from jevtime.stats.basics import Interval, mean
-from jevtime.stats.changes import UNSEEN_DRIFT, share_difference
+from jevtime.stats.changes import UNSEEN_DRIFT, Separation, share_difference
 from jevtime.stats.dependence import share_over_clusters, share_over_time, stretches
 from jevtime.stats.estimates import Estimate
 
@@ -36,7 +36,7 @@ def share_in_time(
 
 
 def difference_in_time(
-    top: Waits, bottom: Waits, deadline_ms: float, must_be_right: bool, apart: float
+    top: Waits, bottom: Waits, deadline_ms: float, must_be_right: bool, separation: Separation
 ) -> Estimate | None:
     """Drift that the two did not share moves a side's latencies, which is as if its deadline had moved."""
     top, bottom = counted(top, must_be_right), counted(bottom, must_be_right)
@@ -48,7 +48,7 @@ def difference_in_time(
     )
     if estimate is None:
         return None
-    drift = math.exp(2 * apart * UNSEEN_DRIFT)  # two standard deviations
+    drift = math.exp(2 * math.sqrt(separation.unseen_share(top.length_s)) * UNSEEN_DRIFT)  # two standard deviations
     allowance = 0.0
     for side in (top, bottom):
         sooner, now, later = (

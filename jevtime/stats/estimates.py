@@ -61,6 +61,14 @@ class Estimate(Struct, frozen=True):
             allowance=self.allowance + allowance,
         )
 
+    def with_part_measured(self, variance: float, degrees: float) -> "Estimate":
+        """Where that much of its own variance rests on so few degrees of freedom."""
+        part = min(variance, self.variance)
+        if not part or math.isinf(self.variance):
+            return self
+        merged = self.variance**2 / ((self.variance - part) ** 2 / self.degrees + part**2 / degrees)
+        return replace(self, degrees=min(self.degrees, merged))
+
 
 def from_resamples(value: float, samples: Array, clusters: int, is_lopsided: bool) -> Estimate | None:
     """A high percentile is lopsided: its samples may reach far to one side, even to infinity."""

@@ -7,12 +7,22 @@ from itertools import combinations
 import numpy as np
 from msgspec import Struct
 
+from jevtime.model.arms import ServerArm
+from jevtime.model.endpoint import LOOPBACK, address_of
 from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import Timeline, first_graded
 from jevtime.model.scenario import Scenario
 from jevtime.stats.basics import median, ratio
 from jevtime.stats.bootstrap import Resamples
-from jevtime.stats.changes import QuantileSamples, Separation, on_common_cases, quantile_ratio, time_apart
+from jevtime.stats.changes import (
+    SEPARATE_RUNS,
+    QuantileSamples,
+    Separation,
+    Shared,
+    on_common_cases,
+    quantile_ratio,
+    time_apart,
+)
 from jevtime.stats.dependence import quantile_over_time
 from jevtime.stats.estimates import MISS, Estimate, shared_miss
 
@@ -23,14 +33,27 @@ class SpeedRatio(Struct, frozen=True):
     ratio: float | None  # of the median waits for a verdict, a over b, on the cases that both answered
     estimate: Estimate | None
     common_cases: int
-    apart: float
+    separation: Separation
 
 
 def separation(scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
     if not scenario.servers:  # imported logs have clocks of their own
-        return Separation(apart=1, shares_a_server=False)
-    addresses = [set(map(scenario.server_of, scenario.judges_of(name))) for name in names]
-    return Separation(apart=time_apart(a, b), shares_a_server=addresses[0] == addresses[1])
+        return SEPARATE_RUNS
+    of_a, of_b = ([scenario.servers[judge] for judge in scenario.judges_of(name)] for name in names)
+    return Separation(apart=time_apart(a, b), shared=_shared(of_a, of_b))
+
+
+def _shared(of_a: list[ServerArm], of_b: list[ServerArm]) -> Shared:
+    """Behind a remote address, each model may have machines of its own."""
+    if {_machine(server) for server in of_a} != {_machine(server) for server in of_b}:
+        return "nothing"
+    is_one_server = {address_of(server.url) for server in of_a} == {address_of(server.url) for server in of_b}
+    return "server" if is_one_server else "machine"
+
+
+def _machine(server: ServerArm) -> tuple[str, str | None]:
+    host = address_of(server.url).host
+    return host, None if host == LOOPBACK else server.model
 
 
 def speed_ratios(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> Iterator[SpeedRatio]:
@@ -46,7 +69,7 @@ def speed_ratios(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> 
             ratio=ratio(median(of_a.ms), median(of_b.ms)),
             estimate=quantile_ratio(of_a, of_b, samples, apartness),
             common_cases=len(np.unique(of_a.cases)),
-            apart=apartness.apart,
+            separation=apartness,
         )
 
 

@@ -29,6 +29,14 @@ def test_a_tenth_is_found_under_load():
     assert share_different(two_arms(seed, 1.1, concurrency=4) for seed in range(20)) >= 0.9
 
 
+def test_turns_do_not_cancel_the_drift_of_separate_machines():
+    elsewhere = {"own_servers": True, "host": "other.test", "wander": "0.08:30s"}
+    equal = [two_arms(seed, **elsewhere) for seed in range(20)]
+    assert share_different(equal) <= 0.1
+    assert equal[0].remedy.needs == "time"
+    assert share_different(two_arms(seed, 1.5, **elsewhere) for seed in range(20)) >= 0.9
+
+
 @pytest.mark.parametrize(("shift", "least", "most"), [(1, 0, 0.15), (1.5, 0.85, 1)])
 def test_blocks_and_separate_runs_allow_for_drift(shift, least, most):
     assert least <= share_different(two_arms(seed, shift, concurrency=4, order="block") for seed in range(20)) <= most

@@ -147,3 +147,11 @@ def test_several_baselines_show_how_much_runs_vary():
 
     assert failures(1, run_spread=0.3) >= 4 and failures(5, run_spread=0.3) <= 1
     assert failures(1, change={"slower": 1.15}) == 0 and failures(5, change={"slower": 1.15}) == 12
+
+
+def test_other_arrivals_at_the_same_rate_are_another_load():
+    constant, poisson = (
+        simulate({"a": Judge(timing())}, rate=20, arrivals=arrivals).analysed for arrivals in ("constant", "poisson")
+    )
+    findings = check(constant, Gate(baselines=[poisson], tolerance=0.05, margin=0.25))
+    assert {finding.remedy.needs for finding in findings if finding.figure == "median"} == {"same_load"}

@@ -49,8 +49,11 @@ def in_one_run(pool):
     cases |= {f"10% slower, {name}": (1.1, load) for name, load in LOADS.items()}
     cases["3% slower, 1,000 serial cases"] = 1.03, {"cases": 1000}
     cases["equal, cases of very different sizes, 4 in flight"] = 1, {"concurrency": 4, "sizes": 0.7}
-    cases["equal, serial, a server each"] = 1, {"own_servers": True}
-    cases["equal, 4 in flight, a server each"] = 1, {"own_servers": True, "concurrency": 4}
+    elsewhere = {"own_servers": True, "host": "other.test"}
+    cases["equal, serial, a machine each"] = 1, elsewhere
+    cases["equal, 4 in flight, a machine each"] = 1, elsewhere | {"concurrency": 4}
+    cases["50% slower, serial, a machine each"] = 1.5, elsewhere
+    cases["equal, 4 in flight, local servers that wander apart"] = 1, {"own_servers": True, "concurrency": 4}
     cases["equal, blocks, 4 in flight"] = 1, {"order": "block", "concurrency": 4}
     cases["50% slower, blocks, 4 in flight"] = 1.5, {"order": "block", "concurrency": 4}
     for name, (shift, options) in cases.items():

@@ -46,6 +46,7 @@ class Judge:
     tells_cached: bool = False
     tokens: object = None  # a function of the same, which gives the call's `Tokens`
     keys: dict = field(default_factory=dict)
+    host: str = "127.0.0.1"  # never contacted
 
 
 def errors(share, status=503):
@@ -55,7 +56,7 @@ def errors(share, status=503):
 def plan_for(judges, cases=300, levels=None, slo=None, need=None, **load):
     ports = {}
     arms = {
-        name: {"url": f"http://127.0.0.1:{ports.setdefault(id(judge.server), 1 + len(ports))}/v1/systemone"}
+        name: {"url": f"http://{judge.host}:{ports.setdefault(id(judge.server), 1 + len(ports))}/v1/systemone"}
         | judge.keys
         for name, judge in judges.items()
     }

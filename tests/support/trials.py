@@ -36,7 +36,7 @@ def server(wander, seed, **more):
     return timing(wander=wander(seed) if callable(wander) else wander, seed=seed, **more)
 
 
-def two_arms(seed, shift=1.0, wander=WANDERING, own_servers=False, sizes=0.0, **options):
+def two_arms(seed, shift=1.0, wander=WANDERING, own_servers=False, host="127.0.0.1", sizes=0.0, **options):
     """The pair of one run, whose true ratio is `shift`. `sizes` is the spread of the cases' own log latencies."""
     first = server(wander, seed)
     second = server(wander, seed + 10**6) if own_servers else first
@@ -44,7 +44,7 @@ def two_arms(seed, shift=1.0, wander=WANDERING, own_servers=False, sizes=0.0, **
     def slower(factor):
         return (lambda case, _: factor * math.exp(random.Random(f"{seed} {case}").gauss(0, sizes))) if sizes else factor
 
-    judges = {"a": Judge(first, slower(1.0)), "b": Judge(second, slower(shift))}
+    judges = {"a": Judge(first, slower(1.0)), "b": Judge(second, slower(shift), host=host)}
     [pair] = pairs(simulate(judges, seed, **options).arms)
     return pair
 

@@ -18,6 +18,8 @@ def remedy(what: Remedy) -> str:
             return "leave more room, since the figure sits at the limit"
         case "turns":
             return "time both as arms of one run that take turns, on enough cases for many turns"
+        case "time":
+            return "run for some minutes, since each server's speed wanders by itself"
         case "duration":
             return f"run with a --duration of {what.amount:g}s or more"
         case "same_load":
