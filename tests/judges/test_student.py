@@ -82,13 +82,15 @@ def test_hosted_jev_may_not_teach(judge, run, monkeypatch):
     made = run({"url": judge().url, "key_env": "TYPESAFE_API_KEY"})  # as through a gateway on this machine
     with pytest.raises(InputError, match="terms bar training"):
         fit_student(ARMS, Path("student.json"), Training(), made, "a")
-    assert is_hosted_jev("a", ServerArm("systemone", "https://api.typesafe.ai/v1/systemone"), [])
-    assert is_hosted_jev("a", ServerArm("systemone", "https://gateway.example/x", "judge"), ["jev-1.14.0"])
+    assert is_hosted_jev("a", ServerArm("systemone", url="https://api.typesafe.ai/v1/systemone"), [])
+    assert is_hosted_jev("a", ServerArm("systemone", url="https://gateway.example/x", model="judge"), ["jev-1.14.0"])
     assert is_hosted_jev("jev", ServerArm("imported"), [])
     assert not is_hosted_jev(
-        "kev", ServerArm("systemone", "http://127.0.0.1:8008/v1/systemone", "jev-latest"), ["jev-latest"]
+        "kev", ServerArm("systemone", url="http://127.0.0.1:8008/v1/systemone", model="jev-latest"), ["jev-latest"]
     )
-    assert not is_hosted_jev("gpt", ServerArm("chat", "https://api.openai.com/v1/chat/completions", "gpt"), ["gpt"])
+    assert not is_hosted_jev(
+        "gpt", ServerArm("chat", url="https://api.openai.com/v1/chat/completions", model="gpt"), ["gpt"]
+    )
 
 
 def test_a_feature_function_replaces_the_text_features_and_is_named_again_to_serve():
