@@ -44,11 +44,26 @@ class LiveFunctions:
         return {name: self._named_in(name, {"python": arm} if callable(arm) else arm) for name, arm in arms.items()}
 
     def _named_in(self, arm: str, table: Any) -> Any:
-        if not isinstance(table, Mapping) or not callable(function := table.get("python")):
+        if not isinstance(table, Mapping):
             return table
+        named = dict(table)
+        if "python" in table:
+            named["python"] = self._text_for(arm, table["python"])
+        if "vary" in table:
+            named["vary"] = self._named_in(arm, table["vary"])
+        return named
+
+    def _text_for(self, arm: str, function: Any) -> Any:
+        """Under `vary` there are several, in a list or by name."""
+        if isinstance(function, list):
+            return [self._text_for(arm, each) for each in function]
+        if isinstance(function, dict):
+            return {name: self._text_for(arm, each) for name, each in function.items()}
+        if not callable(function):
+            return function
         text = f"<{name_of(function)}>"
         if text in self.pickled:
-            text = f"<{name_of(function)} of {arm}>"
+            text = f"<{name_of(function)} #{len(self.pickled) + 1}>"
         buffer = io.BytesIO()
         try:
             _Pickler(buffer).dump(function)
@@ -58,4 +73,4 @@ class LiveFunctions:
                 "or connection in a function with functools.cache, or put the code in a file"
             ) from None
         self.pickled[text] = buffer.getvalue()
-        return {**table, "python": text}
+        return text

@@ -98,7 +98,7 @@ def _is_function(target: str) -> bool:
 
 def _function_arm(target: str, shared: ArmTable, servers: Sequence[str]) -> ArmTable:
     """Beside servers, it leaves their keys to them. Alone, it is refused any that it cannot take."""
-    left_out = ("model", *CodeArm.unused_keys) if servers else ()
+    left_out = CodeArm.unused_keys if servers else ()
     return {key: value for key, value in shared.items() if key not in left_out} | {"dialect": CODE, "python": target}
 
 

@@ -7,13 +7,16 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, ClassVar
 
+import msgspec
+
 from jevtime.dialects.answers import AnswerRules, Invalid
 from jevtime.dialects.dialect import Chunks, Dialect, parse_json, refuse_error
 from jevtime.dialects.metadata import UsageNames, read_closing_headers, read_metadata, read_usage
-from jevtime.dialects.template import STATE, BodyTemplate, Value
+from jevtime.dialects.template import STATE, BodyTemplate, Value, places_for_marker, strings_in
 from jevtime.model.arms import ServerArm
 from jevtime.model.bounds import Count
 from jevtime.model.errors import InputError
+from jevtime.model.marker import text_prefix
 from jevtime.model.question import Answer, Question, from_probabilities
 from jevtime.model.records import Reading
 
@@ -77,6 +80,17 @@ class Code(Dialect):
         for key in arm.unused_keys:
             if getattr(arm, key):
                 yield f"{key} is for a judge behind a URL, not for python or command"
+
+    def request(self, state: bytes, marker: str = "") -> bytes:
+        """The marker starts all prose, since the code may hand any one field to a cache, and would skip a new one."""
+        if not marker:
+            return self.template.fill(state, "")
+        body = {"state": msgspec.json.decode(state)}
+        if not (strings := list(strings_in(body))):
+            return self.template.fill(state, marker)
+        for holder, key in places_for_marker(strings):
+            holder[key] = text_prefix(marker) + holder[key]
+        return msgspec.json.encode(body)
 
     def likely_cost(self, body: bytes) -> float | None:
         """Unknown where tokens have a price, since the code writes the prompts."""

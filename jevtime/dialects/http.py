@@ -1,6 +1,5 @@
 """Any JSON service: a body template, and paths into the reply."""
 
-import re
 from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
@@ -9,7 +8,7 @@ import orjson
 from jevtime.dialects.answers import AnswerRules, Invalid
 from jevtime.dialects.dialect import Dialect, refuse_error
 from jevtime.dialects.metadata import count, read_metadata, written_amount
-from jevtime.dialects.template import PLACEHOLDER, BodyTemplate, Value, strings_in
+from jevtime.dialects.template import PLACEHOLDER, BodyTemplate, Value, places_for_marker, strings_in
 from jevtime.dialects.verdict_json import after_thinking, verdict_object
 from jevtime.model.arms import ServerArm
 from jevtime.model.bounds import Count, Section
@@ -18,8 +17,6 @@ from jevtime.model.marker import text_prefix
 from jevtime.model.paths import lookup
 from jevtime.model.question import Answer, Question, from_probabilities
 from jevtime.model.records import Reading
-
-_PROSE = re.compile(r"\s|[^\x00-\x7f]")  # unlike a role, an id or a URL, which a server may check
 
 
 class AnswerPaths(Section, frozen=True):
@@ -83,8 +80,7 @@ class Http(Dialect):
         places = _places_of_case(self.arm.body, body)
         if not places:  # the case is all numbers, which a marker would change
             return request
-        prose = [(holder, key) for holder, key in places if _PROSE.search(holder[key])]
-        holder, key = prose[0] if prose else max(places, key=lambda place: len(place[0][place[1]]))
+        holder, key = places_for_marker(places)[0]
         holder[key] = text_prefix(marker) + holder[key]
         return orjson.dumps(body)
 

@@ -17,6 +17,7 @@ from jevtime.model.paths import lookup
 
 STATE = "{{state}}"
 PLACEHOLDER = re.compile(r"\{\{\s*([\w][\w .\[\]-]*?)\s*\}\}")
+_PROSE = re.compile(r"\s|[^\x00-\x7f]")  # unlike a role, an id or a URL, which a server may check
 _HOLE = "\0hole\0"  # cannot be typed by accident, and has one JSON spelling
 _SPLIT = re.compile(rb"\\u0000hole\\u0000")
 
@@ -114,6 +115,12 @@ def strings_in(value: Any) -> Iterator[tuple[Any, Any]]:
             yield value, key
         elif isinstance(value[key], dict | list):
             yield from strings_in(value[key])
+
+
+def places_for_marker(strings: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """Of some places from `strings_in`: those that hold prose, or else the longest."""
+    prose = [(holder, key) for holder, key in strings if _PROSE.search(holder[key])]
+    return prose or [max(strings, key=lambda place: len(place[0][place[1]]))]
 
 
 def with_extras(body: dict[str, Any], extras: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -115,10 +116,10 @@ def test_under_load_only_the_calls_in_flight_suffer(mishap, load):
             return "allow"
     """)
     run = timed(MINE, map(str, range(60)), timeout=1, **load)
-    found = reasons(run)
+    got = reasons(run)
     most_in_flight = load.get("concurrency", 25)
-    assert found[8] == MISHAPS.get(mishap, "disconnected")
-    assert 1 <= len(found) - found.count("") <= most_in_flight and found[-1] == ""
+    assert got[8] == MISHAPS.get(mishap, "disconnected")
+    assert 1 <= len(got) - got.count("") <= most_in_flight and got[-1] == ""
 
 
 def test_a_retry_after_a_crash_waits_for_the_restart():
@@ -201,6 +202,55 @@ def test_a_function_s_own_cache_is_never_hit():
     """)
     intervals = [attempt["interval_ms"] for attempt in timed(MINE, "aab", duration=0.5).attempts()]
     assert len(intervals) > 3 and min(intervals) >= 20
+
+
+def test_nor_is_a_cache_on_one_field_of_the_state():
+    write_judge("""
+        @functools.cache
+        def rate(answer):
+            time.sleep(0.02)
+            return "allow"
+        def judge(state):
+            assert list(state) == ["kind", "question", "answer"] and state["kind"] == "qa"
+            return rate(state["answer"])
+    """)
+    run = timed(MINE, [{"kind": "qa", "question": "is it?", "answer": "it is"}], duration=0.5)
+    assert set(reasons(run)) == {""} and min(attempt["interval_ms"] for attempt in run.attempts()) >= 20
+
+
+def test_defaults_that_are_for_servers_pass_it_by_and_functions_can_be_varied(judge):
+    tables = {
+        "defaults": {"url": judge().url, "model": "m", "headers": {"X-Team": "a"}, "interpreter": sys.executable},
+        "arms": {"server": {}, "mine": MINE, "program": {"command": ["echo", "deny"]}},
+    }
+    write_judge("judge = lambda state: 'allow'")
+    grid = {"grid": {"vary": {"python": {"yes": lambda state: "allow", "no": lambda state: "deny"}}}}
+    for scenario, count in ((tables, 3), ({"arms": grid}, 2)):
+        run = jevtime.run(scenario, f"run-{count}", limit=2)
+        assert reasons(run) == [""] * 2 * count
+    assert {each["arm"]: each["answers"]["verdict"]["label"] for each in run.attempts()} == {
+        "grid python:yes": "allow",
+        "grid python:no": "deny",
+    }
+
+
+def test_in_blocks_a_crash_on_the_last_case_does_not_hold_up_a_later_cascade():
+    write_judge("judge = lambda state: os._exit(1) if state.endswith('f') else 'allow'")
+    arms = {"mine": MINE, "spare": {"command": ["echo", "deny"]}, "safe": {"first": "mine", "fallback": "spare"}}
+    summary = timed(arms, order="block").summary()
+    assert [arm["outcomes"]["compliant"] for arm in summary["arms"].values()] == [5, 6, 6]
+
+
+def test_an_interrupt_ends_a_slow_import():
+    write_judge("open('importing', 'w').close(); time.sleep(600)")
+    with subprocess.Popen([*JEVTIME, "time", "judge.py:judge"], stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_for(Path("importing").exists)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
+    assert processes_here() == []
 
 
 def test_the_cache_of_a_server_that_it_calls_is_not_hit_in_a_second_run():

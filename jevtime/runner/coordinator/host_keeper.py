@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from time import perf_counter_ns
 
+from jevtime.model.errors import RunError
 from jevtime.runner.coordinator.hosts import Door, HostEnded, HostProcess
 from jevtime.runner.coordinator.workers import WorkerPool
 from jevtime.runner.messages import HostNews, HostRequest, HostWish
@@ -73,10 +74,18 @@ class HostKeeper:
         is_settled = True
         while not self._is_closing:
             self._read_inbox(timeout_s=None if is_settled else _POLL_S)
-            is_settled = bool(self._problem) or self._look_after()
+            try:
+                is_settled = bool(self._problem) or self._look_after()
+            except Exception as error:  # the workers are waiting, and must be told
+                self._problem = f"{self._name} could not be started again: {error}"
+                self._announce(is_paused=False)
+                is_settled = True
             self._grant("check")
             if is_settled:
                 self._grant("settle")
+        self._read_inbox(timeout_s=0)  # a later block may call this code again, and must find no wish open
+        self._grant("check")
+        self._grant("settle")
 
     def _read_inbox(self, timeout_s: float | None) -> None:
         with suppress(queue.Empty):
@@ -123,12 +132,9 @@ class HostKeeper:
         cause = "it had ended" if self._host.has_ended else "a call did not end after its timeout"
         self._host.stop()
         self._host.server.note(f"jevtime is starting the code again: {cause}")
-        try:
-            self._host = self._start_host()
-            problem = self._host.wait_until_ready(should_stop=lambda: self._is_closing)
-        except Exception as error:  # the workers are waiting, and must be told
-            problem = str(error)
-        self._problem = problem and f"{self._name} could not be started again: {problem}"
+        self._host = self._start_host()
+        if problem := self._host.wait_until_ready(should_stop=lambda: self._is_closing):
+            raise RunError(problem)
 
     def _announce(self, is_paused: bool) -> None:
         news = HostNews(judge=self._name, is_paused=is_paused, problem=self._problem)
