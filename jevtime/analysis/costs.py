@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from jevtime.analysis.arms import ArmData
 from jevtime.analysis.rates import Throughput
-from jevtime.model.endpoint import address_of
 from jevtime.model.table import known
 from jevtime.stats.basics import finite, mean, ratio
 
@@ -24,8 +23,10 @@ class Costs(Struct, frozen=True):
 def hourly_price(arm: ArmData) -> float:
     """Of all the servers that it calls, each once."""
     scenario = arm.run.manifest.scenario
-    servers = (scenario.servers[judge] for judge in scenario.judges_of(arm.name) if judge in scenario.servers)
-    return sum({address_of(server.url): server.price.hour for server in servers if server.price}.values())
+    prices = {
+        judge: scenario.servers[judge].price for judge in scenario.judges_of(arm.name) if judge in scenario.servers
+    }
+    return sum({scenario.server_of(judge): price.hour for judge, price in prices.items() if price}.values())
 
 
 def decisions_per_s(arm: ArmData, rates: Throughput) -> float | None:

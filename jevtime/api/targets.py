@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -92,8 +93,13 @@ def scenario_of(targets: Sequence[str], shared: ArmTable) -> tuple[dict[str, Any
 
 
 def _is_function(target: str) -> bool:
-    """`openai:gpt4` is a preset's model, and not a module's function."""
-    return FUNCTION_NAME.fullmatch(target) is not None and "://" not in target and not preset_of(target)
+    """`openai:gpt4` is a preset's model and not a module's function, also with a slip of typing."""
+    named = FUNCTION_NAME.fullmatch(target)
+    if named is None or "://" in target or preset_of(target):
+        return False
+    place = named["place"]
+    is_here = place.endswith(".py") or os.path.exists(place) or os.path.exists(f"{place}.py")
+    return is_here or not get_close_matches(place.lower(), PRESETS, cutoff=0.8)
 
 
 def _function_arm(target: str, shared: ArmTable, servers: Sequence[str]) -> ArmTable:

@@ -39,6 +39,7 @@ class CodeArm(ServerArm, frozen=True):
     command_keys: ClassVar[tuple[str, ...]] = ("command",)
     unused_keys: ClassVar[tuple[str, ...]] = (
         "url",
+        "model",
         "key_header",
         "headers",
         "body",
@@ -75,6 +76,8 @@ class Code(Dialect):
             yield 'give one of python = "judge.py:judge" and command = ["./judge"]'
         if arm.python and not (FUNCTION_NAME.fullmatch(arm.python) or LIVE_FUNCTION.fullmatch(arm.python)):
             yield "python names a function, as in judge.py:judge or package.module:judge"
+        if arm.max_cost is not None and arm.price is not None and not arm.price.is_by_use:
+            yield "max_cost needs a price for tokens or requests, since a cost that the code reports has no bound"
         if arm.interpreter and arm.command:
             yield "interpreter goes with python; a command's first word is its program"
         for key in arm.unused_keys:

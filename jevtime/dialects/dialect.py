@@ -111,7 +111,7 @@ class Dialect(ABC):
             cost = price.of(
                 reading.input_tokens, reading.output_tokens, reading.cached_tokens, reading.cache_write_tokens
             )
-            if cost is not None:
+            if cost is not None and (reading.cost is None or price.is_by_use):
                 reading.cost = cost
         return reading
 

@@ -13,6 +13,11 @@ class Price(Section, frozen=True):
     cache_write: Dollars | None = None  # input written to a cache; as `input` unless given
     hour: Dollars = 0  # for the server, whether it is busy or not
 
+    @property
+    def is_by_use(self) -> bool:
+        """One that is only by the hour says nothing of what a call is billed besides."""
+        return not self.hour or any((self.input, self.output, self.cached, self.cache_write, self.request))
+
     def of(
         self,
         input_tokens: int | None,

@@ -34,8 +34,7 @@ def with_defaults(own: ArmTable, defaults: ArmTable) -> ArmTable:
 
 
 def _takes(kind: type[Arm], key: str) -> bool:
-    """A user's own code chooses its model itself."""
-    if issubclass(kind, ServerArm) and kind.is_code and key in ("model", *kind.unused_keys):
+    if issubclass(kind, ServerArm) and key in kind.unused_keys:
         return False
     return key in kind.__struct_fields__
 

@@ -7,6 +7,7 @@ import pytest
 from jevtime.dialects import dialect_of
 from jevtime.dialects.code import CodeArm
 from jevtime.model.local_paths import without_local_paths
+from jevtime.model.price import Price
 from jevtime.model.question import Question
 
 CHOICE = Question("choice", criteria=["allow", "hold", "deny"])
@@ -78,6 +79,24 @@ def test_several_questions_need_a_dict_and_one_may_be_called_cost():
 def test_tokens_and_cost_count_without_a_verdict_too(usage):
     reading = read(json.dumps({"q": "maybe", "cost": 0.5} | usage), {"q": CHOICE})
     assert (reading.outcome, reading.input_tokens, reading.output_tokens, reading.cost) == ("invalid", 7, 2, 0.5)
+
+
+@pytest.mark.parametrize(("price", "cost"), [(Price(hour=2), 0.5), (Price(hour=2, request=0.1), 0.1), (Price(), 0)])
+def test_only_a_price_by_use_replaces_the_reported_cost(price, cost):
+    assert read('{"q": "deny", "cost": 0.5}', {"q": CHOICE}, python="judge.py:judge", price=price).cost == cost
+
+
+@pytest.mark.parametrize(
+    ("state", "sent"),
+    [
+        ("word", "[7] word"),
+        ({"id": "a1", "x": "b c", "y": ["d e", 1]}, {"id": "a1", "x": "[7] b c", "y": ["[7] d e", 1]}),
+        ({"n": 1}, {"ref": "[7]", "n": 1}),
+    ],
+)
+def test_the_marker_starts_all_prose(state, sent):
+    dialect = dialect_of(CodeArm(dialect="code", python="judge.py:judge"), {"q": CHOICE})
+    assert json.loads(dialect.request(json.dumps(state).encode(), "7")) == {"state": sent}
 
 
 @pytest.mark.parametrize(

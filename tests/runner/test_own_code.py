@@ -61,6 +61,13 @@ def test_a_function_takes_turns_with_servers_from_the_command_line(cli, judge):
     assert json.loads(Path("run/manifest.json").read_text())["order"] == "interleaved"
 
 
+@pytest.mark.parametrize(
+    ("target", "advice"), [("opnai:gpt4", "did you mean 'openai'"), ("judge.py", "judge.py:judge")]
+)
+def test_a_target_that_is_nearly_right_gets_advice(cli, target, advice):
+    assert advice in cli("time", target, "--dry-run", code=2).stderr
+
+
 MISHAPS = {
     "raise ValueError('no')": "http_500",
     "sys.exit(0)": "http_500",
@@ -324,6 +331,7 @@ def test_a_file_that_does_not_load_says_why(source, words):
         (MINE | {"command": ["cat"]}, "give one of"),
         (MINE | {"url": "http://127.0.0.1:1"}, "url is for"),
         (MINE | {"price": {"input": 1}, "max_cost": 1}, "most_input_tokens"),
+        (MINE | {"price": {"hour": 1}, "max_cost": 1}, "has no bound"),
         ({"python": lambda state, lock=threading.Lock(): "allow"}, "cannot be copied"),  # noqa: B008
     ],
 )
