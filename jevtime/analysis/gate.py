@@ -80,7 +80,8 @@ def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
     findings = list(_completeness(run, gate))
     against = _baselines_by_arm(run, gate) if has_baseline else {}
     for limit in limits:
-        for arm in [limit.arm] if limit.arm else run.arms.arms:
+        arms = [limit.arm] if limit.arm else list(run.arms.arms)
+        for arm in arms:
             if not limit.relative:
                 findings += _absolute(run, arm, limit)
             elif limit.arm or arm != gate.baseline_arm:

@@ -104,5 +104,6 @@ def _is_case_text(name: str, case: Case) -> bool:
 def _parts(value: Any) -> Iterator[str]:
     yield label_text(value)
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from _parts(item)

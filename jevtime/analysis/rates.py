@@ -143,14 +143,12 @@ def _on_one_clock(arm: ArmData, turns: Spans, in_flight: int) -> _Steady:
         length_ns = sum(end - start for start, end in stretches) if len(decisions) else 0
         return _Steady(requests=len(requests), verdicts=len(verdicts), length_ns=length_ns)
     ends_ns = np.sort(decisions.end_ns)
-    request_times = requests.start_ns, requests.end_ns
-    verdict_times = verdicts.due_ns, verdicts.end_ns
     steady = _Steady()
     for start, end in stretches:
         own_ends_ns = ends_ns[np.searchsorted(ends_ns, start) : np.searchsorted(ends_ns, end, side="right")]
         if window := rates.steady_window(own_ends_ns, in_flight):
-            steady.requests += rates.work_within(*request_times, window)
-            steady.verdicts += rates.work_within(*verdict_times, window)
+            steady.requests += rates.work_within(requests.start_ns, requests.end_ns, window)
+            steady.verdicts += rates.work_within(verdicts.due_ns, verdicts.end_ns, window)
             steady.length_ns += window[1] - window[0]
     return steady
 

@@ -8,7 +8,7 @@ import orjson
 from jevtime.dialects.answers import AnswerRules, Invalid
 from jevtime.dialects.dialect import Dialect, refuse_error
 from jevtime.dialects.metadata import count, read_metadata, written_amount
-from jevtime.dialects.template import PLACEHOLDER, BodyTemplate, Value, places_for_marker, strings_in
+from jevtime.dialects.template import PLACEHOLDER, BodyTemplate, Value, keys_of, places_for_marker, strings_in
 from jevtime.dialects.verdict_json import after_thinking, verdict_object
 from jevtime.model.arms import ServerArm
 from jevtime.model.bounds import Count, Section
@@ -111,7 +111,7 @@ class Http(Dialect):
 def _places_of_case(template: Any, filled: Any) -> list[tuple[Any, Any]]:
     """The strings of a request that came, wholly or partly, from the case: each one's holder and key."""
     places: list[tuple[Any, Any]] = []
-    for key in template if isinstance(template, dict) else range(len(template)):
+    for key in keys_of(template):
         if isinstance(template[key], dict | list):
             places += _places_of_case(template[key], filled[key])
         elif isinstance(template[key], str) and PLACEHOLDER.search(template[key]):

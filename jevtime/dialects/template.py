@@ -108,9 +108,13 @@ def _as_text(value: bytes) -> bytes:
     return (value if value.startswith(b'"') else orjson.dumps(value.decode()))[1:-1]
 
 
+def keys_of(value: dict[str, Any] | list[Any]) -> list[Any]:
+    return list(value if isinstance(value, dict) else range(len(value)))
+
+
 def strings_in(value: Any) -> Iterator[tuple[Any, Any]]:
     """Where a JSON value holds strings, in order: each one's object or list, and its key or index there."""
-    for key in value if isinstance(value, dict) else range(len(value)):
+    for key in keys_of(value):
         if isinstance(value[key], str):
             yield value, key
         elif isinstance(value[key], dict | list):

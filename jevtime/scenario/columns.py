@@ -116,7 +116,8 @@ class Column:
             yield self
         elif depth and not self.is_conversation:
             is_list_of_objects = all(isinstance(value, list) and isinstance(value[0], dict) for value in self.filled)
-            for inner in [self._inner("0")] if is_list_of_objects else self.fields:
+            parts = [self._inner("0")] if is_list_of_objects else self.fields
+            for inner in parts:
                 yield from inner.leaves(depth - 1)
 
     def _inner(self, name: str) -> "Column":

@@ -22,7 +22,7 @@ warmup = 3
 timeout = "60s"
 
 [arms.local]
-dialect = "systemone"  # or chat, responses, decisions, messages, http
+dialect = "systemone"  # or chat, responses, decisions, gemini-decisions, messages, http
 url = "http://127.0.0.1:8008/v1/systemone"  # to try it out: jevtime serve sim
 # model = "kev-4b"
 # start = ["my-server", "--port", "8008"]  # jevtime starts, times and stops it

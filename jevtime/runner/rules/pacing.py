@@ -33,5 +33,6 @@ def poisson_offsets_ns(count: int, rate: float, seed: str) -> Iterator[int]:
 def replayed_offsets_ns(replay: Replay, rate: float) -> Iterator[int]:
     for number in range(replay.rounds + 1):
         beginning = number * len(replay.whole)
-        for place in replay.whole if number < replay.rounds else replay.excerpt:
+        places = replay.whole if number < replay.rounds else replay.excerpt
+        for place in places:
             yield round((beginning + place) / rate * 1e9)
