@@ -39,20 +39,20 @@ class SpeedRatio(Struct, frozen=True):
 def separation(scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
     if not scenario.servers:  # imported logs have clocks of their own
         return SEPARATE_RUNS
-    of_a, of_b = ([scenario.servers[judge] for judge in scenario.judges_of(name)] for name in names)
-    return Separation(apart=time_apart(a, b), shared=_shared(of_a, of_b))
+    return Separation(apart=time_apart(a, b), shared=shared_by(scenario, *names))
 
 
-def _shared(of_a: list[ServerArm], of_b: list[ServerArm]) -> Shared:
-    """Behind a remote address, each model may have machines of its own."""
-    if {_machine(server) for server in of_a} != {_machine(server) for server in of_b}:
+def shared_by(scenario: Scenario, a: str, b: str) -> Shared:
+    machines = [{_machine(scenario.servers[judge]) for judge in scenario.judges_of(arm)} for arm in (a, b)]
+    servers = [{scenario.server_of(judge) for judge in scenario.judges_of(arm)} for arm in (a, b)]
+    if machines[0] != machines[1]:
         return "nothing"
-    is_one_server = {address_of(server.url) for server in of_a} == {address_of(server.url) for server in of_b}
-    return "server" if is_one_server else "machine"
+    return "server" if servers[0] == servers[1] else "machine"
 
 
 def _machine(server: ServerArm) -> tuple[str, str | None]:
-    host = address_of(server.url).host
+    """Behind a remote address, each model may have machines of its own."""
+    host = LOOPBACK if server.is_code else address_of(server.url).host
     return host, None if host == LOOPBACK else server.model
 
 

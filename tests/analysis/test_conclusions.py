@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from jevtime.api.measure import make_plan
 from jevtime.model.scenario import Level
 from jevtime.report.drawing import draw
 from jevtime.report.text.answer import answer
+from jevtime.stats.speeds import shared_by
 from tests.support.queues import Queue
 from tests.support.simulation import Judge, errors, simulate, timing
 from tests.support.trials import DIFFERENT, many_arms, steps, trend, two_arms, two_runs
@@ -120,3 +122,17 @@ def test_the_search_stays_under_the_capacity():
 def test_a_few_errors_do_not_end_the_search():
     judge = Judge(timing("500ms"), status=errors(0.01), keys={"max_rpm": 6000})
     assert simulate({"a": judge}, slo="p95<5s", arrivals="poisson").summary.arms["a"].slo.held == 100
+
+
+@pytest.mark.parametrize(
+    ("other", "shared"),
+    [
+        ({"url": "http://localhost:1/v1/systemone", "model": "other"}, "server"),
+        ({"url": "http://127.0.0.1:2/v1/systemone"}, "machine"),
+        ({"python": "json:loads"}, "machine"),
+        ({"url": "http://other.test/v1/systemone"}, "nothing"),
+    ],
+)
+def test_what_an_arm_shares_with_a_local_server(other, shared):
+    plan = make_plan({"arms": {"a": {"url": "http://127.0.0.1:1/v1/systemone"}, "b": other}})
+    assert shared_by(plan.scenario, "a", "b") == shared

@@ -12,6 +12,7 @@ PARTS = [
     "conclusions",
     "real_conclusions",
     "search",
+    "own_code",
     "latency_model",
     "commands",
 ]

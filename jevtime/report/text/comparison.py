@@ -6,7 +6,7 @@ from jevtime.analysis.changes import Change
 from jevtime.analysis.compare import Comparison
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Heading, Paragraph
-from jevtime.report.text.remedies import greatest, remedy
+from jevtime.report.text.remedies import to_settle
 
 _UNITS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "median": ("median ms", words.ms),
@@ -26,8 +26,7 @@ def comparison(compared: Comparison) -> Iterator[Block]:
         remedies += [change.remedy for change in shown.values()]
     if compared.lost_arms:
         yield Paragraph(f"Only in A: {', '.join(compared.lost_arms)}.")
-    if advice := [remedy(each) for each in greatest(remedies)]:
-        yield Paragraph(f"To settle what is unsure, {'; or '.join(advice)}.")
+    yield from map(Paragraph, to_settle("what is unsure", remedies))
     if compared.differences:
         yield Heading("The runs differ in")
         yield Paragraph("\n".join(compared.differences))

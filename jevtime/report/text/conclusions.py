@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from jevtime.analysis.changes import Change, Remedy
+from jevtime.analysis.changes import Change
 from jevtime.analysis.pairs import Pair
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text.factors import grid_lines
-from jevtime.report.text.remedies import greatest, remedy
+from jevtime.report.text.remedies import to_settle
 
 
 class _Phrases(Struct, frozen=True):
@@ -38,13 +38,13 @@ def _between_arms(summary: Summary) -> list[str]:
     pairs = {(pair.a, pair.b): pair for pair in summary.pairs}
     speeds = [pairs.get((slower, faster)) or pairs[faster, slower] for faster, slower in pairwise(by_speed)]
     sentences = [_speed(pair, summary) for pair in speeds]
-    settling = _to_settle("speed", [pair.remedy for pair in speeds])
+    settling = to_settle("speed", [pair.remedy for pair in speeds])
     if (best := summary.most_accurate) is not None:
         left_out = {arm for arm, grid in grid_of.items() if arm != grid.most_accurate or best in grid.arms} - {best}
         rivals = _rivals(best, summary, lambda pair: pair.accuracy)
         rivals = {name: change for name, change in rivals.items() if name not in left_out}
         sentences += _best_against(best, rivals, _ACCURACY)
-        settling += _to_settle("accuracy", [change.remedy for change in rivals.values()])
+        settling += to_settle("accuracy", [change.remedy for change in rivals.values()])
     return sentences + settling
 
 
@@ -59,11 +59,7 @@ def in_time_conclusions(summary: Summary) -> list[str]:
         unsure=f"Unsure whether {{best}} is {topic} more often than {{others}}.",
     )
     rivals = _rivals(best, summary, lambda pair: pair.in_time)
-    return _best_against(best, rivals, phrases) + _to_settle("that", [change.remedy for change in rivals.values()])
-
-
-def _to_settle(topic: str, remedies: list[Remedy | None]) -> list[str]:
-    return [f"To settle {topic}, {remedy(each)}." for each in greatest(remedies)]
+    return _best_against(best, rivals, phrases) + to_settle("that", [change.remedy for change in rivals.values()])
 
 
 def _speed(pair: Pair, summary: Summary) -> str:

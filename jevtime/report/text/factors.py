@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jevtime.analysis.factors import Factor, GridSummary, ShareEffect, SpeedEffect
 from jevtime.analysis.standings import Standings
 from jevtime.report import words
-from jevtime.report.text.remedies import greatest, remedy
+from jevtime.report.text.remedies import to_settle
 
 _MOST_LISTED = 8
 
@@ -16,8 +16,7 @@ def grid_lines(name: str, grid: GridSummary) -> Iterator[str]:
     for key, factor in grid.factors.items():
         yield f"{key}: {'; '.join(_findings(factor))}."
     remedies = [effect.ratio.remedy for factor in grid.factors.values() for effect in factor.speed]
-    for each in greatest(remedies):
-        yield f"To settle the factors, {remedy(each)}."
+    yield from to_settle("the factors", remedies)
     yield from _standings(grid.standings)
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
+from jevtime.analysis.changes import Remedy
 from jevtime.analysis.gate import Finding
 from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Paragraph
-from jevtime.report.text.remedies import greatest, remedy
+from jevtime.report.text.remedies import in_words, to_settle
 
 _MARKS: dict[Verdict, str] = {"holds": "ok", "fails": "FAIL", "unsure": "UNSURE"}
 
@@ -39,7 +40,7 @@ def line_of(finding: Finding) -> Line:
         requirement=_requirement(finding),
         found=finding.note or found,
         interval=_interval(finding, shown),
-        remedy=remedy(finding.remedy) if finding.remedy else "",
+        remedy=in_words(finding.remedy) if finding.remedy else "",
     )
 
 
@@ -93,6 +94,7 @@ def findings(checked: Sequence[Finding]) -> Iterator[Block]:
     yield Paragraph(f"Of {len(lines)}: {results}.", "strong")
     if any(finding.verdict == "fails" and finding.margin and finding.interval for finding in checked):
         yield Paragraph("A sure change for the worse fails even within the margin, unless --tolerance allows it.")
-    for each in greatest(finding.remedy for finding in checked):
-        has_baselines_too = ", or give more baselines" if each.needs == "turns" else ""
-        yield Paragraph(f"To settle what is unsure, {remedy(each)}{has_baselines_too}.")
+    remedies = [finding.remedy for finding in checked]
+    yield from map(Paragraph, to_settle("what is unsure", remedies))
+    if Remedy("turns") in remedies:
+        yield Paragraph("More baselines may settle it too.")

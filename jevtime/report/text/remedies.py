@@ -8,7 +8,7 @@ from jevtime.analysis.changes import Remedy
 _HOPELESS_TIMES = 1000
 
 
-def remedy(what: Remedy) -> str:
+def in_words(what: Remedy) -> str:
     match what.needs:
         case "samples" if what.amount is None:
             return "time more cases"
@@ -28,7 +28,8 @@ def remedy(what: Remedy) -> str:
             return "allow a longer timeout, so that every reply says what it cost"
 
 
-def greatest(remedies: Iterable[Remedy | None]) -> list[Remedy]:
-    """One of each kind: that which asks the most."""
+def to_settle(topic: str, remedies: Iterable[Remedy | None]) -> list[str]:
+    """One sentence, if any is needed. Of each kind of remedy, it gives the one that asks the most."""
     ordered = sorted(filter(None, remedies), key=lambda each: each.amount or 0)
-    return list({each.needs: each for each in ordered}.values())
+    advice = {each.needs: in_words(each) for each in ordered}
+    return [f"To settle {topic}, {'; and '.join(advice.values())}."] if advice else []
