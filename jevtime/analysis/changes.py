@@ -91,9 +91,8 @@ def conclude(measured: Measured, miss: float, margin: float, is_time: bool = Fal
 def remedy_for(estimate: Estimate | None, margin: float, miss: float) -> Remedy:
     if estimate is None or math.isinf(estimate.variance):
         return Remedy("samples")
-    if estimate.is_mostly_allowance:
-        return Remedy("turns")
-    return Remedy("samples", times_as_many(estimate, margin, miss))
+    times = times_as_many(estimate, margin, miss)
+    return Remedy("samples", times) if math.isfinite(times) else Remedy("turns")
 
 
 def accuracy_change(a: GradedAnswers, b: GradedAnswers) -> Measured:

@@ -58,7 +58,7 @@ class Finding(Struct, frozen=True):
     kind: Kind | Scale | None = None  # of the value and the interval
     value: float | None = None
     interval: Interval | None = None
-    margin: float | None = None  # against a baseline: the change for the worse that must be ruled out
+    margin: float | None = None  # against a baseline: the change for the worse that must be ruled out, or was broken
     note: str = ""  # what was found, where that is no figure
     remedy: Remedy | None = None
 
@@ -302,7 +302,7 @@ def _judge_change(line: Finding, measured: Measured, tolerance: float, miss: flo
         tolerated, margin = tolerance * (1 - measured.a), line.margin
     line = replace(line, value=measured.change, interval=measured.interval(ONE_SIDED_MISS))
     if worsening.interval(miss)[0] > 0 and worsening.value > tolerated:
-        return replace(line, verdict="fails")
+        return replace(line, verdict="fails", margin=tolerance if measured.scale == "ratio" else tolerated)
     if worsening.interval(ONE_SIDED_MISS)[1] <= margin:
         return replace(line, verdict="holds")
     return replace(line, verdict="unsure", remedy=remedy_for(worsening, margin, ONE_SIDED_MISS))

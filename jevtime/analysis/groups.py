@@ -90,6 +90,9 @@ def _private_names(run: RunData, names: list[str]) -> list[str]:
     """Small groups are pooled. If the column holds case text, the groups are numbered in place of being named."""
     sizes = Counter(names)
     shown = {name: case for name, case in zip(names, run.cases, strict=True) if sizes[name] >= _FEWEST_IN_PRIVATE_GROUP}
+    pooled = len(names) - sum(sizes[name] for name in shown)
+    if shown and 0 < pooled < _FEWEST_IN_PRIVATE_GROUP:  # the pool itself would be too small
+        del shown[min(shown, key=sizes.__getitem__)]
     if any(_is_case_text(name, case) for name, case in shown.items()):
         public = {name: f"group {number:03}" for number, name in enumerate(shown, 1)}
     else:

@@ -61,7 +61,8 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
             b, a, deadline_ms, must_be_right=graded is not None, separation=speed.separation
         )
         in_time = conclude(measured_in_time, miss, SAME_SHARE)
-    if graded is not None:
+    has_verdicts = any(len(whole.arms[name].scored.headline) for name in (speed.a, speed.b))
+    if graded is not None and has_verdicts:
         in_a, in_b = common(of_a[graded].cases, of_b[graded].cases)
         in_accuracy = conclude(accuracy_change(of_b[graded].where(in_b), of_a[graded].where(in_a)), miss, SAME_SHARE)
     return Pair(

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from jevtime.analysis.figures import Figures
 from jevtime.analysis.levels import LevelFigures, Slo
+from jevtime.model.scenario import Scenario
 
 _HOURS_A_MONTH = 730
 _SECONDS_A_DAY = 86_400
@@ -31,7 +32,9 @@ class Sizing(Struct, frozen=True):
     cost_is_lower_bound: bool
 
 
-def break_evens(arms: Mapping[str, Figures], served_per_s: Mapping[str, float | None]) -> list[BreakEven]:
+def break_evens(
+    scenario: Scenario, arms: Mapping[str, Figures], served_per_s: Mapping[str, float | None]
+) -> list[BreakEven]:
     hourly = {name: arm for name, arm in arms.items() if arm.cost_per_hour}
     by_use = {name: arm for name, arm in arms.items() if not arm.cost_per_hour and arm.use_cost_per_1000}
     points = []
@@ -39,12 +42,14 @@ def break_evens(arms: Mapping[str, Figures], served_per_s: Mapping[str, float | 
         rate = served_per_s[name]
         for other_name, other in by_use.items():
             saved_each = ((other.use_cost_per_1000 or 0) - (own.use_cost_per_1000 or 0)) / 1000
+            if scenario.judges_of(name)[0] == other_name:  # it pays the other for every decision as well
+                saved_each = 0
             points.append(
                 BreakEven(
                     hourly=name,
                     by_use=other_name,
                     per_day=24 * own.cost_per_hour / saved_each if saved_each > 0 else None,
-                    is_upper_bound=other.cost_is_lower_bound,
+                    is_upper_bound=other.cost_is_lower_bound and not own.cost_is_lower_bound,
                     served_per_day=rate and rate * _SECONDS_A_DAY,
                 )
             )

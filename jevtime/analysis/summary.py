@@ -98,6 +98,7 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
         for name, arm in arms.items()
     ]
     compared = pairs(whole)
+    served_per_s = {name: _served_per_s(whole.arms[name], arm) for name, arm in arms.items()}
     parts = groups(whole, by, aggregate_only) if by else []
     return Summary(
         run=_about(whole),
@@ -107,7 +108,7 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
         by_speed=by_speed(compared),
         most_accurate=highest(compared, lambda pair: pair.accuracy),
         most_in_time=highest(compared, lambda pair: pair.in_time),
-        break_even=break_evens(arms, {name: _served_per_s(whole.arms[name], arm) for name, arm in arms.items()}),
+        break_even=break_evens(whole.run.manifest.scenario, arms, served_per_s),
         grids=grid_summaries(whole, compared),
         frontier=frontier(whole),
         by=by,

@@ -19,7 +19,7 @@ from jevtime.model.arms import GenerativeArm, ServerArm
 from jevtime.model.records import Event
 from jevtime.model.run import RunData
 from jevtime.model.table import Attempts
-from jevtime.model.vocabulary import status_reason
+from jevtime.model.vocabulary import COMPLETE, status_reason
 from jevtime.stats.confidence import auroc
 from jevtime.stats.speeds import widest_margin
 
@@ -259,10 +259,16 @@ def _one_answer(arm: ArmFacts) -> Iterator[str]:
 
 
 def _no_verdict(arm: ArmFacts) -> Iterator[str]:
-    examples = [each for each in arm.data.run.examples if each.arm == arm.data.name and each.outcome == "invalid"]
+    examples = [each for each in arm.data.run.examples if each.arm == arm.data.name and each.outcome in COMPLETE]
     if examples and not arm.figures.attempts["compliant"]:
         reply = examples[0].reply if arm.may_quote else None
-        yield "no reply held a verdict" + (f". One was: {' '.join(reply.split())[:300]}" if reply else "")
+        yield "no reply held a verdict" + (f". One was: {_excerpt(reply)}" if reply else "")
+
+
+def _excerpt(reply: str) -> str:
+    """With its end, since that is where a traceback names the cause."""
+    text = " ".join(reply.split())
+    return text if len(text) <= 300 else f"{text[:150]} ... {text[-150:]}"
 
 
 # Each code's function, and its advice.
@@ -308,7 +314,7 @@ _ARM_WARNINGS: dict[Code, tuple[Callable[[ArmFacts], Iterator[str]], str]] = {
     ),
     "no_verdict": (
         _no_verdict,
-        "Check the dialect and the prompt; a chat judge that answers in prose needs a `pattern`.",
+        "Check the judge, the dialect and the prompt; a chat judge that answers in prose needs a `pattern`.",
     ),
 }
 ADVICE: dict[Code, str] = {code: advice for code, (_, advice) in [*_RUN_WARNINGS.items(), *_ARM_WARNINGS.items()]}

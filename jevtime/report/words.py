@@ -85,6 +85,10 @@ def counts(named: Mapping[Any, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in named.items() if count)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 

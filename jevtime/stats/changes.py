@@ -29,7 +29,7 @@ from jevtime.stats.estimates import MISS, Estimate, from_resamples
 
 Shared = Literal["server", "machine", "nothing"]
 UNSEEN_DRIFT = 0.06  # the standard deviation of the logarithm of a block's or a run's speed
-_MOST_SEEN_DRIFT = 0.2  # more than this between stretches is rather the order of the cases
+_MOST_SEEN_DRIFT = 0.2  # more than this between a block's stretches is rather the order of the cases
 _STRETCHES = 8
 _FEWEST_STRETCHES = 4
 _QUICK_WANDER_S = 15  # a shorter run sees only a part even of quick wander
@@ -134,8 +134,9 @@ def _allowance(between_stretches: float, separation: Separation, length_s: float
     seen_share = separation.apart**2 if separation.shared == "server" else 1
     if separation.took_turns and separation.shared == "machine":
         between_stretches *= np.clip(_QUICK_WANDER_S / max(length_s, 1), 1, 4)
-    seen = seen_share * min(float(between_stretches), _MOST_SEEN_DRIFT**2)
-    return seen + separation.unseen_share(length_s) * 2 * UNSEEN_DRIFT**2
+    if not separation.took_turns:
+        between_stretches = min(between_stretches, _MOST_SEEN_DRIFT**2)
+    return seen_share * float(between_stretches) + separation.unseen_share(length_s) * 2 * UNSEEN_DRIFT**2
 
 
 def _stretch_variances(a: Waits, b: Waits, count: int) -> tuple[float, float]:

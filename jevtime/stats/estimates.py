@@ -14,6 +14,7 @@ from jevtime.stats.basics import Z_95, Interval, student
 Direction = Literal["lower", "higher", "same", "unsure"]
 MISS = 0.05  # how often an interval may miss the truth
 ONE_SIDED_MISS = 0.10  # an interval each of whose ends is a 95% bound
+_TO_SPARE = 1.5  # a remedy aims at a variance this much smaller than is needed
 
 
 class Estimate(Struct, frozen=True):
@@ -38,11 +39,6 @@ class Estimate(Struct, frozen=True):
     @property
     def variance(self) -> float:
         return ((self.error_below + self.error_above) / 2) ** 2
-
-    @property
-    def is_mostly_allowance(self) -> bool:
-        """Then more samples would hardly narrow it."""
-        return self.allowance > self.variance
 
     def negated(self) -> "Estimate":
         return replace(self, value=-self.value, error_below=self.error_above, error_above=self.error_below)
@@ -128,7 +124,12 @@ def shared_miss(comparisons: int, has_other_figures: bool) -> float:
 
 
 def times_as_many(estimate: Estimate, margin: float, miss: float) -> float:
-    """How many times the samples would show the change as it stands, or else that it is within the margin."""
+    """How many times the samples would show the change as it stands, or else that it is within the margin.
+
+    More samples do not shrink the allowance, so it is infinite where that leaves them no room.
+    """
     low, high = estimate.interval(miss)
     needed_reach = max(abs(estimate.value), margin - abs(estimate.value), 1e-6)
-    return max(2.0, 1.5 * ((high - low) / 2 / needed_reach) ** 2)
+    allowance_share = estimate.allowance / (estimate.variance + estimate.allowance) if estimate.allowance else 0
+    room = (needed_reach / max((high - low) / 2, 1e-9)) ** 2 / _TO_SPARE - allowance_share
+    return max(2.0, (1 - allowance_share) / room) if room > 0 else math.inf

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from jevtime import InputError, open_run
+from jevtime.analysis.sizing import break_evens
+from jevtime.api.measure import make_plan
 from jevtime.model.scenario import Level
 from tests.analysis.test_conclusions import said
 from tests.analysis.test_gate import verdicts
@@ -91,6 +93,14 @@ def test_an_hourly_price_is_spread_over_the_measured_rate_and_breaks_even():
     assert "Above 108,000 decisions a day, dear costs more than local." in said(run)
     assert "would have to serve 4,320,000 decisions a day (50.0/s). This run showed 864,000 a day" in said(run)
     assert list(verdicts(run.analysed, "local.cost<0.06", "local.cost<0.04").values()) == ["holds", "fails"]
+
+
+def test_a_fallback_is_never_cheaper_than_its_first_judge():
+    judges = {"hosted": priced(request=0.0004), "own": priced(hour=1.8), "safe": priced(hour=1.8, request=0.00039)}
+    run = simulate(judges)
+    arms = {name: {"url": "kev"} for name in ("hosted", "own")} | {"safe": {"first": "hosted", "fallback": "own"}}
+    points = break_evens(make_plan({"arms": arms}).scenario, run.summary.arms, dict.fromkeys(arms))
+    assert {point.hourly: point.per_day for point in points} == {"own": pytest.approx(108_000), "safe": None}
 
 
 def test_an_hourly_price_with_no_steady_rate_gives_no_cost():

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from jevtime.analysis.changes import remedy_for
 from jevtime.api.measure import make_plan
 from jevtime.model.scenario import Level
 from jevtime.report.drawing import draw
 from jevtime.report.text.answer import answer
+from jevtime.stats.estimates import Estimate
 from jevtime.stats.speeds import shared_by
 from tests.support.queues import Queue
 from tests.support.simulation import Judge, errors, simulate, timing
@@ -107,7 +109,7 @@ def in_flight(*values):
             "misses it at 9.5/s, where its backlog grows",
         ),
         (lambda: swept(rates(30, 70), "median<1s", rate_limit=40), "at 70/s, where too many decisions get no verdict"),
-        (lambda: swept(rates(1), "p95<5s"), "Unsure whether a meets it at 1/s"),
+        (lambda: swept(rates(1), "p95<5s"), "Unsure whether a meets p95<5s at 1/s"),
     ],
 )
 def test_what_a_sweep_says(run, sentence):
@@ -136,3 +138,13 @@ def test_a_few_errors_do_not_end_the_search():
 def test_what_an_arm_shares_with_a_local_server(other, shared):
     plan = make_plan({"arms": {"a": {"url": "http://127.0.0.1:1/v1/systemone"}, "b": other}})
     assert shared_by(plan.scenario, "a", "b") == shared
+
+
+@pytest.mark.parametrize(("allowance", "needs"), [(0, "samples"), (0.001, "samples"), (0.005, "turns")])
+def test_more_cases_are_advised_only_where_they_would_settle_it(allowance, needs):
+    estimate = Estimate(value=0.12, error_below=0.1, error_above=0.1, degrees=1000, allowance=allowance)
+    remedy = remedy_for(estimate, margin=0.2, miss=0.05)
+    assert remedy.needs == needs
+    if remedy.amount:
+        error = 0.1 / remedy.amount**0.5
+        assert Estimate(0.12, error, error, degrees=1000, allowance=allowance).interval()[0] > 0

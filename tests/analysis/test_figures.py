@@ -104,3 +104,10 @@ def test_aggregate_only_numbers_the_groups_of_a_column_that_is_case_text(tmp_pat
     for name in ("table", "json", "csv", "md"):
         shown = run.report(name, by="cluster", aggregate_only=True, quality=True)
         assert "secret" not in shown and "group 002" in shown
+
+
+def test_aggregate_only_leaves_no_group_under_five_cases(tmp_path):
+    teams = ["big"] * 10 + ["small"] * 6 + ["tiny"] * 2
+    run = build_run(tmp_path / "run", [attempt("a", case) for case in range(18)], clusters=teams)
+    groups = msgspec.json.decode(run.report("json", by="cluster", aggregate_only=True))["groups"]
+    assert {name: group["arms"]["a"]["assigned"] for name, group in groups.items()} == {"big": 10, "(other)": 8}

@@ -8,6 +8,7 @@ import pytest
 from jevtime import InputError
 from jevtime.analysis.compare import compare
 from jevtime.analysis.gate import AnalysedRun, Gate, check
+from jevtime.report.text.findings import line_of
 from tests.support.fixtures import attempt, build_run, steady_run
 from tests.support.simulation import Judge, errors, simulate, timing
 from tests.support.trials import REGRESSIONS, gated, one_arm
@@ -155,3 +156,10 @@ def test_other_arrivals_at_the_same_rate_are_another_load():
     )
     findings = check(constant, Gate(baselines=[poisson], tolerance=0.05, margin=0.25))
     assert {finding.remedy.needs for finding in findings if finding.figure == "median"} == {"same_load"}
+
+
+def test_a_line_that_fails_within_the_margin_shows_the_tolerance():
+    server = timing()
+    run = simulate({"old": Judge(server), "new": Judge(server, slower=1.15)})
+    median, *_ = check(run.analysed, Gate(baseline_arm="old", tolerance=0.05, margin=0.25))
+    assert (median.verdict, line_of(median).requirement) == ("fails", "median <= +5%")

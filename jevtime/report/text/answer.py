@@ -68,13 +68,14 @@ def _beside_the_row(name: str, arm: ArmSummary) -> Iterator[str]:
         yield f"{name}: with {'retries' if was_retried else 'queueing'}, a verdict takes {words.listed(longer)}."
     if arm.cost_is_lower_bound:
         most = f", which could make it {words.dollars(arm.most_cost_per_1000)}" if arm.most_cost_per_1000 else ""
-        yield f"{name}: its cost leaves out {arm.unpriced_attempts:,} requests that may have been billed{most}."
+        unpriced = words.counted(arm.unpriced_attempts, "request")
+        yield f"{name}: its cost leaves out {unpriced} that may have been billed{most}."
 
 
 def _method(summary: Summary) -> str:
     about = summary.run
     load = next(filter(None, (arm.throughput.load for arm in summary.arms.values())), None)
-    parts = ["1 case" if about.cases == 1 else f"{about.cases:,} cases"]
+    parts = [words.counted(about.cases, "case")]
     if about.imported:
         parts.append("imported")
     elif load:
@@ -83,6 +84,8 @@ def _method(summary: Summary) -> str:
         took_turns = any(pair.took_turns for pair in summary.pairs)
         parts.append("interleaved" if took_turns else "one block for each arm, so the intervals allow for drift")
     sentences = [", ".join(parts) + ".", f"Latency covers compliant responses; percentiles by {about.percentiles}."]
+    if summary.run.arrivals != "closed" and any(pair.took_turns for pair in summary.pairs):
+        sentences.append("Each arm had that rate in its own turns; `sweep` shows whether a quota allows it for long.")
     if load == "serial":
         sentences.append("A serial rate is not capacity.")
     if any(arm.cost_per_hour for arm in summary.arms.values()):
@@ -91,5 +94,7 @@ def _method(summary: Summary) -> str:
     graded = [name for name, quality in qualities.items() if quality.n]
     if graded and len(qualities) > 1:
         sentences.append(f"Accuracy is for {graded[0]!r}.")
+    if graded and any(arm.assigned > about.cases for arm in summary.arms.values()):
+        sentences.append("Accuracy counts only the first decision on each case.")
     sentences += [f"{arm} went through the proxy {proxy}." for arm, proxy in about.proxies.items()]
     return " ".join(sentences)

@@ -6,7 +6,7 @@ from jevtime.analysis.changes import Change
 from jevtime.analysis.compare import Comparison
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Heading, Paragraph
-from jevtime.report.text.remedies import to_settle
+from jevtime.report.text.remedies import to_settle_each
 
 _UNITS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "median": ("median ms", words.ms),
@@ -23,10 +23,10 @@ def comparison(compared: Comparison) -> Iterator[Block]:
         shown = {name: change for name, change in changes.items() if change.a is not None or change.b is not None}
         rows = [_row(name, change) for name, change in shown.items()]
         yield Grid(("", "A", "B", "change", "95% interval", ""), rows, left=(0, 5))
-        remedies += [change.remedy for change in shown.values()]
+        remedies += [(name, change.remedy) for name, change in shown.items()]
     if compared.lost_arms:
         yield Paragraph(f"Only in A: {', '.join(compared.lost_arms)}.")
-    yield from map(Paragraph, to_settle("what is unsure", remedies))
+    yield from map(Paragraph, to_settle_each(remedies))
     if compared.differences:
         yield Heading("The runs differ in")
         yield Paragraph("\n".join(compared.differences))

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
-from jevtime.analysis.changes import Remedy
 from jevtime.analysis.gate import Finding
 from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Paragraph
-from jevtime.report.text.remedies import in_words, to_settle
+from jevtime.report.text.remedies import in_words, to_settle_each
 
 _MARKS: dict[Verdict, str] = {"holds": "ok", "fails": "FAIL", "unsure": "UNSURE"}
 
@@ -72,11 +71,11 @@ def _interval(finding: Finding, shown: Callable[[float], str]) -> str:
 
 
 def _requirement(finding: Finding) -> str:
-    """Against a baseline, the margin is the requirement."""
+    """Against a baseline, the requirement is the margin, or the tolerance where that was broken."""
     if finding.margin is None:
         return finding.requirement
     if finding.kind == "difference":
-        return f"{finding.requirement} >= {-finding.margin * 100:.3g} pt"
+        return f"{finding.requirement} >= {0 - finding.margin * 100:.2g} pt"
     if finding.figure in LATENCY_FIGURES:
         return f"{finding.requirement} <= +{finding.margin:.0%}"
     return f"{finding.requirement} >= {1 / (1 + finding.margin) - 1:.0%}"
@@ -92,9 +91,11 @@ def findings(checked: Sequence[Finding]) -> Iterator[Block]:
         return
     results = words.counts({"failed": tally["fails"], "unsure": tally["unsure"]})
     yield Paragraph(f"Of {len(lines)}: {results}.", "strong")
-    if any(finding.verdict == "fails" and finding.margin and finding.interval for finding in checked):
-        yield Paragraph("A sure change for the worse fails even within the margin, unless --tolerance allows it.")
-    remedies = [finding.remedy for finding in checked]
-    yield from map(Paragraph, to_settle("what is unsure", remedies))
-    if Remedy("turns") in remedies:
-        yield Paragraph("More baselines may settle it too.")
+    if any(finding.verdict == "fails" and finding.margin is not None and finding.interval for finding in checked):
+        yield Paragraph("A sure change for the worse fails once it passes --tolerance, also within the margin.")
+    yield from map(Paragraph, to_settle_each((finding.figure, finding.remedy) for finding in checked))
+    needs = {finding.remedy.needs for finding in checked if finding.remedy and finding.margin is not None}
+    if "samples" in needs:
+        yield Paragraph("The baseline needs those cases too.")
+    if "turns" in needs:
+        yield Paragraph("More baselines may do in place of turns.")

@@ -31,7 +31,7 @@ def _break_even(points: list[BreakEven]) -> str:
     names = words.listed([each.hourly for each in points])
     if point.per_day is None:
         return f"At any volume, {point.by_use} is cheaper than {names}."
-    volume = f"{'at most ' if point.is_upper_bound else ''}{words.about(point.per_day)} decisions a day"
+    volume = f"{words.about(point.per_day)} decisions a day{', or perhaps fewer' if point.is_upper_bound else ''}"
     if _is_reached(point):
         return f"Above {volume}, {point.by_use} costs more than {names}."
     served = max(each.served_per_day or 0 for each in points)
@@ -63,5 +63,5 @@ def _sizing(name: str, size: Sizing) -> str:
     if size.replicas is None:
         unproven = "" if size.rate_per_replica >= size.need_per_s else ", but it was not shown to hold that rate"
         return f"At {need}, {name} costs {month}{unproven}."
-    replicas = f"{'at most ' if size.could_be_fewer else ''}{size.replicas:,} replica{'s' if size.replicas > 1 else ''}"
+    replicas = f"{'at most ' if size.could_be_fewer else ''}{words.counted(size.replicas, 'replica')}"
     return f"For {need}, {name} needs {replicas}{f', {month}' if month else ''}."

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from jevtime.analysis.changes import Remedy
+from jevtime.report import words
 
 _HOPELESS_TIMES = 1000
 
@@ -19,7 +20,7 @@ def in_words(what: Remedy) -> str:
         case "turns":
             return "time both as arms of one run that take turns, on enough cases for many turns"
         case "time":
-            return "run for some minutes, since each server's speed wanders by itself"
+            return "run for some minutes, in case the servers' speeds wander apart"
         case "duration":
             return f"run with a --duration of {what.amount:g}s or more"
         case "same_load":
@@ -33,3 +34,16 @@ def to_settle(topic: str, remedies: Iterable[Remedy | None]) -> list[str]:
     ordered = sorted(filter(None, remedies), key=lambda each: each.amount or 0)
     advice = {each.needs: in_words(each) for each in ordered}
     return [f"To settle {topic}, {'; and '.join(advice.values())}."] if advice else []
+
+
+def to_settle_each(remedies: Iterable[tuple[str, Remedy | None]]) -> list[str]:
+    """From each figure's name and remedy: a sentence for each kind of remedy, which names its figures."""
+    by_kind: dict[str, list[tuple[str, Remedy]]] = {}
+    for figure, each in remedies:
+        if each:
+            by_kind.setdefault(each.needs, []).append((figure, each))
+    sentences = []
+    for alike in by_kind.values():
+        figures = words.listed(list(dict(alike)))
+        sentences += to_settle(figures, [each for _, each in alike])
+    return sentences

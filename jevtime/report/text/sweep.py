@@ -84,7 +84,8 @@ def _slo(name: str, slo: Slo, levels: dict[int, LevelFigures]) -> str:
     if missed and missed.client_limited:
         sentences.append("The client was a limit at that load, so the judge may hold more.")
     if unsure:
-        sentences.append(f"Unsure whether {name} meets it at {words.listed(unsure)}; a longer --duration would tell.")
+        limit, loads = "it" if sentences else slo.limit, words.listed(unsure)
+        sentences.append(f"Unsure whether {name} meets {limit} at {loads}; a longer --duration would tell.")
     return " ".join(sentences)
 
 

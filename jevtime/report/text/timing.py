@@ -89,7 +89,7 @@ def _troubles(name: str, arm: ArmSummary) -> Iterator[str]:
     if any(retried.values()):
         yield f"{name}: retried or escalated after {words.counts(retried)}."
     if failed := arm.attempts["failed"]:
-        yield f"{name}: {failed:,} failed attempts took {words.seconds(arm.failed_s)} s."
+        yield f"{name}: {words.counted(failed, 'failed attempt')} took {words.seconds(arm.failed_s)} s."
     rates = arm.throughput
     if rates.requested_rate and not arm.levels:
         late = f"sends were {words.ms(arm.client.late_p99_ms)} ms late at p99"

@@ -28,6 +28,7 @@ class Backlog(Struct):
     windows_ns: dict[tuple[int, int], int] = {}  # time spent sending, by sitting and segment
     attempts: int = 0
     summed_ns: int = 0
+    rate_limited: int = 0  # the attempts that got a 429
 
     @property
     def done(self) -> int:
@@ -105,6 +106,8 @@ class Progress:
         if attempt.interval_ns is not None:
             backlog.attempts += 1
             backlog.summed_ns += attempt.interval_ns
+            if attempt.status == 429:
+                backlog.rate_limited += 1
             if self._plan.scenario.load.passes > 1 and not attempt.pass_number and decision < len(self._plan.cases):
                 self.first_markers[attempt.arm].setdefault(decision, {})[attempt.step] = attempt.marker
         if decision >= backlog.reached:

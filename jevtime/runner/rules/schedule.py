@@ -5,6 +5,8 @@
 - The order of a round is random, and the round after it is its reverse, so that neither a trend nor a neighbour
   favours an arm.
 - A turn is long against its ramp-up. Where the work is too little for two, the arms run as blocks.
+- A quota refills while other arms have their turns. So an arm that meets one keeps its turn to the end, and a sweep,
+  which looks for such limits, gives each arm a whole level at a time.
 """
 
 import math
@@ -27,6 +29,8 @@ _WAVES = 12  # how often a turn under load fills each slot, or how many latencie
 _LONGEST_SERIAL_TURN = 10
 _MOST_ROUNDS_UNDER_LOAD = 20
 _LONGEST_SLICE_NS = 10**9
+_FEWEST_RATE_LIMITED = 3
+_STRAY_RATE_LIMITED = 0.05  # up to this share of 429s is no sign of a quota
 
 
 class LevelDone(Struct, frozen=True):
@@ -137,11 +141,16 @@ def _next_turn(plan: Plan, progress: Progress, group: list[str], unfinished: lis
         return (work.backlog.window_ns if work.total is None else _next_decision(work)) // size
 
     this_round = min(map(round_of, unfinished))
-    order = order_of_round(group, this_round, plan.load.seed)
+    order = order_of_round(group, this_round + unfinished[0].level, plan.load.seed)
     work = min(unfinished, key=lambda each: (round_of(each), order.index(each.arm)))
-    takes_turns = len(group) > 1 or plan.load.precision is not None
+    shares_its_time = len(group) > 1 and not plan.sweep and not _meets_a_quota(work.backlog)
+    takes_turns = shares_its_time or plan.load.precision is not None
     boundary = (this_round + 1) * size if takes_turns else None
     return _turn(plan, progress, work, boundary, salt)
+
+
+def _meets_a_quota(backlog: Backlog) -> bool:
+    return backlog.rate_limited >= max(_FEWEST_RATE_LIMITED, _STRAY_RATE_LIMITED * backlog.attempts)
 
 
 def order_of_round(arms: list[str], number: int, seed: int) -> list[str]:

@@ -9,7 +9,7 @@ from jevtime.model.records import Attempt, Span
 from jevtime.model.scenario import Level
 from jevtime.runner.rules.pacing import constant_offsets_ns, poisson_offsets_ns
 from jevtime.runner.rules.schedule import order_of_round
-from tests.support.simulation import Judge, plan_for, simulate, timing
+from tests.support.simulation import Judge, errors, plan_for, simulate, timing
 from tests.support.trials import to_precision, turns_against_a_block
 
 
@@ -43,7 +43,7 @@ def test_arrivals_are_absolute_seeded_and_at_the_requested_rate():
         ({"rate": 20}, 20),
         ({"duration": 10}, 20),
         ({"passes": 2}, 60),
-        ({"levels": [Level(concurrency=1), Level(concurrency=2)], "duration": 20}, 40),
+        ({"levels": [Level(concurrency=1), Level(concurrency=2)], "duration": 20}, 2),
     ],
 )
 def test_arms_take_turns_at_every_load_and_never_overlap(load, turns_each):
@@ -100,3 +100,9 @@ def test_precision_ends_at_its_cap_with_the_arms_level():
     run = simulate(two(latency="lognormal:30ms:0.5"), cases=60, precision=0.001, duration=10)
     a, b = run.summary.arms.values()
     assert a.assigned == b.assigned and 10 <= max(a.scopes_s.loop, b.scopes_s.loop) < 10.5
+
+
+def test_an_arm_that_meets_a_quota_keeps_its_turn():
+    judges = {"limited": Judge(timing(), status=errors(0.5, 429)), "stray": Judge(timing(), status=errors(0.01, 429))}
+    turns_each = Counter(span.arm for span in turns(simulate(judges | two())))
+    assert turns_each["limited"] <= 3 and turns_each["stray"] == 30
