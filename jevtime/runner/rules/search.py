@@ -28,9 +28,9 @@ _MOST_REQUESTS = 10_000  # nor once it has this many
 _FEWEST_TO_CONFIRM = 1000
 _MOST_LEVELS = 30
 _MOST_HALVINGS = 4
-_NARROW = 1.05  # bisection ends here
-_STEP_DOWN = 1.05
-_CLOSE = 1.08  # a sure rate this near to the lowest miss ends the search
+_NARROW = 1.03  # bisection ends here
+_STEP_DOWN = 1.03
+_CLOSE = 1.05  # a sure rate this near to the lowest miss ends the search
 
 
 class Tried(Struct, frozen=True):
