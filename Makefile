@@ -9,6 +9,7 @@ demo: .venv/.installed
 	@$(BIN)/jevtime demo
 
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q jevtime  # once, where each of the tests' processes might otherwise do it
 	$(BIN)/pytest --numprocesses 6 --dist worksteal  # more than the cores, since most tests wait for a server
 
 lint: .venv/.installed-dev

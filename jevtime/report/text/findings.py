@@ -87,7 +87,7 @@ def findings(checked: Sequence[Finding]) -> Iterator[Block]:
     yield Grid(("", "arm", "requirement", "found", "95% bounds"), rows, left=(0, 1, 2))
     tally = Counter(line.verdict for line in lines)
     if tally["holds"] == len(lines):
-        yield Paragraph(f"All {len(lines)} hold.", "strong")
+        yield Paragraph(f"All {len(lines)} hold." if len(lines) > 1 else "It holds.", "strong")
         return
     results = words.counts({"failed": tally["fails"], "unsure": tally["unsure"]})
     yield Paragraph(f"Of {len(lines)}: {results}.", "strong")
