@@ -123,7 +123,7 @@ class _Effects:
             own, twins = self._waits[arm.name], self._waits[twin.name]
             top, bottom = on_common_cases(own, twins)
             is_on_all_cases &= len(np.unique(top.cases)) == len(np.union1d(own.cases, twins.cases))
-            apartness = separation(self._scenario, (arm.name, twin.name), top, bottom)
+            apartness = separation(arm.run, self._scenario, (arm.name, twin.name), top, bottom)
             if contrast := median_contrast(top, bottom, self._samples, apartness):
                 contrasts[arm] = contrast
         estimate = mean_contrast(list(contrasts.values())).estimate() if contrasts else None

@@ -103,7 +103,8 @@ class Sides:
     def _separation(self, a: Waits, b: Waits) -> Separation:
         if self.a.arm.run is not self.b.arm.run:
             return SEPARATE_RUNS
-        return separation(self.a.arm.run.manifest.scenario, (self.a.arm.name, self.b.arm.name), a, b)
+        run = self.a.arm.run
+        return separation(run, run.manifest.scenario, (self.a.arm.name, self.b.arm.name), a, b)
 
     def latency(self, figure: str) -> Measured:
         """Medians are compared on the cases that both answered. In a tail, a missing verdict is infinitely late."""

@@ -44,6 +44,10 @@ class Timeline(Struct, dict=True):
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
     @cached_property
+    def arms_with_cached_input(self) -> set[str]:
+        return set(self.attempts.where(self.attempts.cached_tokens > 0).arm.counts())
+
+    @cached_property
     def _segment_origins_ns(self) -> Array:
         """Sittings follow one another without the pause between them."""
         sitting_of = np.array([segment.sitting for segment in self.segments], np.int32)

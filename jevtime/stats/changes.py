@@ -8,7 +8,7 @@ The error of a ratio of latencies has four parts:
 3. That same variation undivided, as far as the sides did not share their time or their server. What differs from one
    stretch to the next differs at least as much from one block, run or server to the next.
 4. A fixed allowance for drift too slow for the run to see, as far as the sides did not share their time or their
-   machine.
+   machine; and a small one where each has its own place in a server's cache.
 
 How far they did not is one number, `apart`: the widest gap between the shares of their calls that each has made at
 any moment. It is 1 for blocks and separate runs, and one over the number of rounds for arms that take turns.
@@ -29,6 +29,7 @@ from jevtime.stats.estimates import MISS, Estimate, from_resamples
 
 Shared = Literal["server", "machine", "nothing"]
 UNSEEN_DRIFT = 0.06  # the standard deviation of the logarithm of a block's or a run's speed
+_SLOT_SPREAD = 0.02  # on llama-server, the second of two equal arms runs about 3% slower
 _MOST_SEEN_DRIFT = 0.2  # more than this between a block's stretches is rather the order of the cases
 _STRETCHES = 8
 _FEWEST_STRETCHES = 4
@@ -41,6 +42,7 @@ _LEAST_MS = 1e-6
 class Separation(Struct, frozen=True):
     apart: float
     shared: Shared
+    has_own_slots: bool = False  # each side keeps its own prefix in one server's cache
 
     @property
     def took_turns(self) -> bool:
@@ -136,7 +138,8 @@ def _allowance(between_stretches: float, separation: Separation, length_s: float
         between_stretches *= np.clip(_QUICK_WANDER_S / max(length_s, 1), 1, 4)
     if not separation.took_turns:
         between_stretches = min(between_stretches, _MOST_SEEN_DRIFT**2)
-    return seen_share * float(between_stretches) + separation.unseen_share(length_s) * 2 * UNSEEN_DRIFT**2
+    slots = _SLOT_SPREAD**2 if separation.has_own_slots else 0
+    return slots + seen_share * float(between_stretches) + separation.unseen_share(length_s) * 2 * UNSEEN_DRIFT**2
 
 
 def _stretch_variances(a: Waits, b: Waits, count: int) -> tuple[float, float]:

@@ -36,10 +36,12 @@ class SpeedRatio(Struct, frozen=True):
     separation: Separation
 
 
-def separation(scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
+def separation(run: Timeline, scenario: Scenario, names: tuple[str, str], a: Waits, b: Waits) -> Separation:
     if not scenario.servers:  # imported logs have clocks of their own
         return SEPARATE_RUNS
-    return Separation(apart=time_apart(a, b), shared=shared_by(scenario, *names))
+    shared = shared_by(scenario, *names)
+    has_own_slots = shared == "server" and run.arms_with_cached_input.issuperset(names)
+    return Separation(apart=time_apart(a, b), shared=shared, has_own_slots=has_own_slots)
 
 
 def shared_by(scenario: Scenario, a: str, b: str) -> Shared:
@@ -62,7 +64,7 @@ def speed_ratios(run: Timeline, scenario: Scenario, arms: dict[str, Scored]) -> 
     samples = QuantileSamples(Resamples(clusters), share=0.5)
     for b, a in combinations(arms, 2):
         of_a, of_b = on_common_cases(waits[a], waits[b])
-        apartness = separation(scenario, (a, b), of_a, of_b)
+        apartness = separation(run, scenario, (a, b), of_a, of_b)
         yield SpeedRatio(
             a=a,
             b=b,

@@ -5,6 +5,7 @@ import pytest
 
 from jevtime.analysis.changes import remedy_for
 from jevtime.api.measure import make_plan
+from jevtime.model.records import Attempt
 from jevtime.model.scenario import Level
 from jevtime.report.drawing import draw
 from jevtime.report.text.answer import answer
@@ -148,3 +149,13 @@ def test_more_cases_are_advised_only_where_they_would_settle_it(allowance, needs
     if remedy.amount:
         error = 0.1 / remedy.amount**0.5
         assert Estimate(0.12, error, error, degrees=1000, allowance=allowance).interval()[0] > 0
+
+
+@pytest.mark.parametrize(("cached_tokens", "is_found"), [(None, True), (100, False)])
+def test_two_percent_between_arms_with_their_own_cache_slots_is_no_finding(cached_tokens, is_found):
+    server = timing("lognormal:30ms:0.02")
+    run = simulate({"a": Judge(server), "b": Judge(server, slower=1.025)})
+    for record in run.records:
+        if type(record) is Attempt:
+            record.input_tokens, record.cached_tokens = 125, cached_tokens
+    assert (run.summary.pairs[0].speed in DIFFERENT) == is_found
