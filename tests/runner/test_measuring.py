@@ -198,7 +198,7 @@ def test_later_passes_repeat_the_bytes_and_stay_out_of_the_headline(judge, run):
 )
 def test_a_reply_that_says_it_was_cached_is_a_repeat(judge, run, hit):
     calls = count()
-    made = run(judge(lambda _: verdict(usage=hit) if next(calls) == 4 else verdict()))
+    made = run(judge(lambda request: verdict(usage=hit) if request.scored and next(calls) == 1 else verdict()))
     latency = arm_of(made)["latency_ms"]
     assert (latency["compliant"]["n"], latency["repeat"]["n"], codes(made)) == (4, 1, {"cache_hits"})
 
