@@ -1,5 +1,6 @@
 """The one summary of a run. Every format shows these figures, and computes none of its own."""
 
+import math
 from typing import Any
 
 from msgspec import Struct
@@ -77,6 +78,7 @@ class Summary(Struct, frozen=True):
     run: About
     partial: bool
     arms: dict[str, ArmSummary]
+    sorted_arms: list[str]  # all of them, as rows and charts list them: fastest first, those with no verdict last
     pairs: list[Pair]
     by_speed: list[str]  # the arms with a median, fastest first
     most_accurate: str | None  # as it scored here, whether or not that is a real difference
@@ -104,6 +106,7 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
         run=_about(whole),
         partial=not whole.run.finished,
         arms=arms,
+        sorted_arms=_sorted_arms(arms, by_speed(compared), served_per_s),
         pairs=compared,
         by_speed=by_speed(compared),
         most_accurate=highest(compared, lambda pair: pair.accuracy),
@@ -115,6 +118,14 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
         groups={value: _group(part, bins) for value, part in parts},
         warnings=warnings(RunFacts(data=whole, may_quote=not aggregate_only), facts),
     )
+
+
+def _sorted_arms(arms: dict[str, ArmSummary], fastest_first: list[str], served: dict[str, float | None]) -> list[str]:
+    """In a sweep, the one that serves the most comes first."""
+    if any(arm.levels for arm in arms.values()):
+        return sorted(arms, key=lambda name: -(served[name] or 0))
+    others = [name for name in arms if name not in fastest_first]
+    return fastest_first + sorted(others, key=lambda name: arms[name].latency_ms.compliant.median or math.inf)
 
 
 def _served_per_s(arm: ArmData, figures: ArmSummary) -> float | None:

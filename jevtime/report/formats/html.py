@@ -12,10 +12,10 @@ from jevtime.report import words
 from jevtime.report.chart_style import CONFIG
 from jevtime.report.charts import POPULATIONS, charts
 from jevtime.report.formats import View
-from jevtime.report.text.answer import answer
 from jevtime.report.text.blocks import Block, section
+from jevtime.report.text.outline import how_sure, which_one, why
 from jevtime.report.text.quality import quality
-from jevtime.report.text.timing import environment, timing, warnings
+from jevtime.report.text.timing import environment
 
 _SLOWEST = 5
 _EXCERPT = 300
@@ -33,8 +33,8 @@ def render(view: View) -> Iterator[str]:
     templates.filters["printable"] = words.printable
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     parts = {
-        "answer": [*answer(summary), *warnings(summary)],
-        "timing": list(timing(summary, detail=True)),
+        "answer": [*which_one(summary), *how_sure(summary)],
+        "timing": list(why(summary, detail=True)),
         "cases": [] if view.aggregate_only else list(_cases(view)),
         "quality": list(quality(summary)),
         "environment": list(environment(summary)),

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from jevtime.report.formats import View
-from jevtime.report.text.answer import answer
 from jevtime.report.text.blocks import Block, Grid, Heading
+from jevtime.report.text.outline import how_sure, which_one, why
 from jevtime.report.text.quality import quality
-from jevtime.report.text.timing import environment, timing, warnings
+from jevtime.report.text.timing import environment
 from jevtime.report.words import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=\D)|(?<=^\d)[.)](?= )")
@@ -16,8 +16,8 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "://": ":&
 
 def render(view: View) -> Iterator[str]:
     summary = view.summary
-    details = [*timing(summary, view.detail), *(quality(summary) if view.quality else ()), *environment(summary)]
-    yield draw([*answer(summary), *warnings(summary), *details])
+    details = [*why(summary, view.detail), *(quality(summary) if view.quality else ()), *environment(summary)]
+    yield draw([*which_one(summary), *how_sure(summary), *details])
 
 
 def _escaped(text: str) -> str:

@@ -32,11 +32,15 @@ def answer(summary: Summary) -> Iterator[Block]:
             yield from sweep(name, arm)
         yield from _paragraphs(money.sizings(summary), money.break_evens(summary))
         return
-    yield Grid(_HEADERS, [_row(name, arm) for name, arm in summary.arms.items()])
+    yield Grid(_HEADERS, [_row(name, summary.arms[name]) for name in summary.sorted_arms])
     yield from _paragraphs([note for name, arm in summary.arms.items() for note in _beside_the_row(name, arm)])
     yield from in_time(summary)
     yield from _paragraphs(in_time_conclusions(summary), conclusions(summary), money.break_evens(summary))
-    yield Paragraph(_method(summary), "quiet")
+
+
+def method(summary: Summary) -> Iterator[Block]:
+    if not any(arm.levels for arm in summary.arms.values()):
+        yield Paragraph(_method(summary), "quiet")
 
 
 def _paragraphs(*topics: list[str]) -> Iterator[Block]:
