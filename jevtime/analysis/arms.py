@@ -57,9 +57,13 @@ class RunArms:
         self.arms = arms
 
     @cached_property
+    def sent_cases(self) -> Array:
+        """A timed or interrupted run may not reach all the cases of its file."""
+        return np.unique(np.concatenate([np.unique(arm.scored.rows.case) for arm in self.arms.values()]))
+
+    @cached_property
     def resamples(self) -> Resamples:
-        cases = np.concatenate([np.unique(arm.scored.rows.case) for arm in self.arms.values()])
-        return Resamples(self.index.clusters[cases])
+        return Resamples(self.index.clusters[self.sent_cases])
 
     def named(self, name: str) -> ArmData:
         if name not in self.arms:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from msgspec import Struct
 
+from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.arms import ArmData
 from jevtime.analysis.graded import GradedAnswers
 from jevtime.analysis.quality import DEFAULT_BINS, plain_quality
-from jevtime.analysis.summary import ArmSummary
 from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.table import Array
 from jevtime.stats.basics import Interval, student, wilson

@@ -6,7 +6,7 @@ from msgspec import Struct
 from jevtime.analysis.arms import ArmData, elapsed_s
 from jevtime.model.records import STILL_LOADING
 from jevtime.model.table import Array, known
-from jevtime.model.vocabulary import COMPLETE, SpanKind
+from jevtime.model.vocabulary import COMPLETE, Reason, SpanKind
 from jevtime.stats.basics import mean, median, ratio
 
 
@@ -41,6 +41,11 @@ class Split(Struct, frozen=True):
     server: float | None
     server_source: str | None
     rest: float | None
+
+
+class FirstCall(Struct, frozen=True):
+    ms: float | None = None
+    reason: Reason | None = None
 
 
 class Tokens(Struct, frozen=True):
@@ -112,11 +117,16 @@ def _network_source(arm: ArmData) -> str:
     return f"{source} to the proxy" if proxied else source
 
 
-def first_call_ms(arm: ArmData) -> float | None:
-    """The arm's first request that a running server answered."""
-    calls = arm.rows.phase.only("startup", "warmup").outcome.only(*COMPLETE)
-    calls = calls.where(~(calls.phase.among("startup") & np.isin(calls.status, STILL_LOADING)))
-    return float(calls.interval_ns[0]) / 1e6 if len(calls) else None
+def first_call(arm: ArmData) -> FirstCall:
+    """The arm's first request to a running server. The time of an error says nothing about a cold start."""
+    calls = arm.rows.phase.only("startup", "warmup").outcome.only(*COMPLETE, "failed")
+    is_not_up = calls.outcome.among("failed") | np.isin(calls.status, STILL_LOADING)
+    calls = calls.where(~(calls.phase.among("startup") & is_not_up))
+    if not len(calls):
+        return FirstCall()
+    if calls.outcome.at(0) in ("compliant", "invalid"):
+        return FirstCall(ms=float(calls.interval_ns[0]) / 1e6)
+    return FirstCall(reason=calls.reason.at(0))
 
 
 def connected_share(arm: ArmData) -> float | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -55,7 +56,7 @@ def compare(a: RunArms, b: RunArms) -> Comparison:
         differences += [f"{label}: {change}" for change in changes]
     return Comparison(
         arms=arms,
-        paired_cases=paired,
+        paired_cases=int(np.isin(twin[b.sent_cases], a.sent_cases).sum()),
         lost_arms=[name for name in a.arms if name not in matched.values()],
         differences=differences,
     )

@@ -14,23 +14,20 @@ from msgspec.structs import replace
 
 from jevtime.analysis.arms import RunArms
 from jevtime.analysis.bounds import Bounded, bounded
-from jevtime.analysis.changes import Measured, Remedy, Scale, remedy_for
+from jevtime.analysis.changes import Measured, Remedy, remedy_for
 from jevtime.analysis.compare import matched_arms, miss_for
+from jevtime.analysis.requirements import Finding, against_limit, limited_questions, subject
 from jevtime.analysis.sides import Sides, twins
 from jevtime.analysis.summary import Summary
 from jevtime.model.errors import InputError
 from jevtime.model.limits import (
     DEADLINE_FIGURES,
     LATENCY_FIGURES,
-    QUALITY_FIGURES,
-    QUANTILES,
-    Kind,
     Limit,
     check_deadline,
     parse_limit,
 )
-from jevtime.model.vocabulary import Verdict
-from jevtime.stats.basics import Interval, student
+from jevtime.stats.basics import student
 from jevtime.stats.estimates import ONE_SIDED_MISS, Estimate, against_several
 from jevtime.stats.holding import judge_limit
 
@@ -48,19 +45,6 @@ class Gate(Struct, frozen=True, kw_only=True):
     baseline_arm: str | None = None  # in the checked run itself
     tolerance: float
     margin: float
-
-
-class Finding(Struct, frozen=True):
-    verdict: Verdict
-    subject: str
-    requirement: str
-    figure: str = ""
-    kind: Kind | Scale | None = None  # of the value and the interval
-    value: float | None = None
-    interval: Interval | None = None
-    margin: float | None = None  # against a baseline: the change for the worse that must be ruled out, or was broken
-    note: str = ""  # what was found, where that is no figure
-    remedy: Remedy | None = None
 
 
 class _Against(Struct, frozen=True):
@@ -83,7 +67,7 @@ def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
         arms = [limit.arm] if limit.arm else list(run.arms.arms)
         for arm in arms:
             if not limit.relative:
-                findings += _absolute(run, arm, limit)
+                findings += against_limit(run.arms.arms[arm], run.summary.arms[arm], limit)
             elif limit.arm or arm != gate.baseline_arm:
                 findings += _relative(run, arm, limit, against.get(arm, []))
     if not run.arms.run.manifest.sweep:
@@ -94,9 +78,9 @@ def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
 
 
 def _completeness(run: AnalysedRun, gate: Gate) -> Iterator[Finding]:
-    for subject, each in [("run", run), *(("baseline", baseline) for baseline in gate.baselines)]:
+    for role, each in [("run", run), *(("baseline", baseline) for baseline in gate.baselines)]:
         if each.summary.partial:
-            yield Finding("fails", subject, "is complete", note="partial")
+            yield Finding("fails", role, "is complete", note="partial")
     lost: dict[str, None] = {}
     for baseline in gate.baselines:
         compared = _matched(baseline, run).values()
@@ -127,57 +111,6 @@ def _baselines_by_arm(run: AnalysedRun, gate: Gate) -> dict[str, list[_Against]]
             sides = Sides(baseline.arms.arms[old_name], run.arms.arms[new], twin)
             against.setdefault(new, []).append(_Against(sides, baseline.summary))
     return against
-
-
-def _questions(run: AnalysedRun, arm: str, limit: Limit) -> list[str | None]:
-    """For a quality figure with no question named: each question that has it, so that the worst counts."""
-    summary = run.summary.arms[arm]
-    depends_on_load = limit.kind in ("ms", "rate") or limit.figure in DEADLINE_FIGURES
-    if summary.levels and depends_on_load and limit.figure != "slo_rate":
-        raise InputError(f"{limit.text!r}: a sweep mixes loads; sweep with --slo and require slo_rate")
-    if limit.figure not in QUALITY_FIGURES or limit.question:
-        return [limit.question]
-    having = [name for name, quality in summary.quality.items() if getattr(quality, limit.figure) is not None]
-    return [*having] or [None]
-
-
-def _subject(run: AnalysedRun, arm: str, question: str | None) -> str:
-    return f"{arm}.{question}" if question and len(run.arms.index.questions) > 1 else arm
-
-
-def _absolute(run: AnalysedRun, arm: str, limit: Limit) -> Iterator[Finding]:
-    summary = run.summary.arms[arm]
-    for question in _questions(run, arm, limit):
-        figure = bounded(run.arms.arms[arm], summary, limit.figure, question)
-        verdict = judge_limit(limit, figure.value, figure.interval)
-        remedy = None
-        if verdict == "unsure":
-            remedy = _samples_to_settle(limit, figure)
-            if limit.kind == "rate" and summary.throughput.needs_s:
-                remedy = Remedy("duration", summary.throughput.needs_s)
-            elif limit.figure == "cost_per_1000" and summary.cost_is_lower_bound:
-                remedy = Remedy("known_costs")
-        yield Finding(
-            verdict=verdict,
-            subject=_subject(run, arm, question),
-            requirement=limit.text,
-            figure=limit.figure,
-            kind=limit.kind,
-            value=figure.value,
-            interval=figure.interval,
-            remedy=remedy,
-        )
-
-
-def _samples_to_settle(limit: Limit, figure: Bounded) -> Remedy:
-    if figure.value is None or figure.interval is None or figure.value == limit.value:
-        return Remedy("samples")
-    low, high = figure.interval
-    reach = high - figure.value if limit.value > figure.value else figure.value - low
-    if math.isfinite(reach):
-        return Remedy("samples", max(2, 1.5 * (reach / (limit.value - figure.value)) ** 2))
-    share = QUANTILES.get(LATENCY_FIGURES[limit.figure][1]) if limit.kind == "ms" else None
-    return Remedy("samples", max(2, 3 / (1 - share) / figure.samples) if share else None)
 
 
 def _pooled(each: list[Measured]) -> Measured:
@@ -226,8 +159,8 @@ def _unpaired(before: Bounded, after: Bounded) -> Estimate | None:
 
 
 def _relative(run: AnalysedRun, arm: str, limit: Limit, baselines: list[_Against]) -> Iterator[Finding]:
-    for question in _questions(run, arm, limit):
-        line = Finding("fails", _subject(run, arm, question), limit.text, figure=limit.figure, kind="ratio")
+    for question in limited_questions(run.summary.arms[arm], limit):
+        line = Finding("fails", subject(run.arms.arms[arm], question), limit.text, figure=limit.figure, kind="ratio")
         if not baselines:
             yield replace(line, note="no baseline")
             continue

@@ -74,7 +74,7 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
         same_within=in_speed.within,
         remedy=_remedy(in_speed, speed),
         common_cases=speed.common_cases,
-        took_turns=speed.separation.apart < 1,
+        took_turns=speed.separation.took_turns,
         accuracy=in_accuracy,
         in_time=in_time,
         agreement={

@@ -4,32 +4,20 @@ import math
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from jevtime.analysis import breakdown
+from jevtime.analysis.arm_summary import ArmSummary, GroupFigures, arm_summary, group_figures
 from jevtime.analysis.arms import ArmData, RunArms
 from jevtime.analysis.costs import decisions_per_s
 from jevtime.analysis.factors import GridSummary, grid_summaries
-from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.groups import groups
-from jevtime.analysis.latency_model import LatencyModel, latency_model
-from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
 from jevtime.analysis.pairs import Pair, by_speed, highest, pairs
-from jevtime.analysis.quality import DEFAULT_BINS, Quality, quality
-from jevtime.analysis.sizing import BreakEven, Sizing, break_evens, sizing
-from jevtime.analysis.tradeoffs import Choice, LiveCascade, frontier, live_cascade
+from jevtime.analysis.quality import DEFAULT_BINS
+from jevtime.analysis.sizing import BreakEven, break_evens
+from jevtime.analysis.tradeoffs import FrontierPoint, frontier
 from jevtime.analysis.warnings import ArmFacts, Notice, RunFacts, warnings
-from jevtime.model.arms import ServerArm
 from jevtime.model.arrivals import ArrivalSource
-from jevtime.model.records import SIMULATED
 from jevtime.model.run import Pacing
 from jevtime.model.vocabulary import ArmOrder, StampSource
-
-_MOST_MODELS = 20
-
-
-class GroupFigures(Figures, frozen=True):
-    quality: dict[str, Quality]
 
 
 class Group(Struct, frozen=True):
@@ -37,31 +25,10 @@ class Group(Struct, frozen=True):
     pairs: list[Pair]
 
 
-class ArmSummary(GroupFigures, frozen=True, kw_only=True):
-    dialect: str
-    model: str | None
-    served_models: list[str]
-    simulated: bool
-    scopes_s: breakdown.Scopes
-    first_call_ms: float | None
-    connected_share: float | None
-    phases_ms: breakdown.Phases
-    split_ms: breakdown.Split
-    tokens: breakdown.Tokens
-    latency_model: LatencyModel | None
-    marked_share: float | None
-    cached_share: float | None
-    levels: list[LevelFigures]
-    knee: int | None  # its level
-    knee_place: KneePlace | None
-    slo: Slo | None
-    sizing: Sizing | None
-    cascade: LiveCascade | None
-
-
 class About(Struct, frozen=True):
     created: str
-    cases: int
+    cases: int  # in the file
+    cases_sent: int
     cases_sha256: str
     order: ArmOrder | None
     arrivals: Pacing
@@ -85,14 +52,14 @@ class Summary(Struct, frozen=True):
     most_in_time: str | None  # likewise
     break_even: list[BreakEven]
     grids: dict[str, GridSummary]
-    frontier: list[Choice]
+    frontier: list[FrontierPoint]
     by: str | None
     groups: dict[str, Group]
     warnings: list[Notice]
 
 
 def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:
-    arms = {name: _arm_summary(arm, whole, bins) for name, arm in whole.arms.items()}
+    arms = {name: arm_summary(arm, whole, bins) for name, arm in whole.arms.items()}
     facts = [
         ArmFacts(
             data=whole.arms[name], figures=arm, levels=arm.levels, quality=arm.quality, may_quote=not aggregate_only
@@ -141,6 +108,7 @@ def _about(whole: RunArms) -> About:
     return About(
         created=manifest.created,
         cases=len(whole.run.cases),
+        cases_sent=len(whole.sent_cases),
         cases_sha256=manifest.cases_sha256,
         order=manifest.order,
         arrivals=whole.run.arrivals,
@@ -155,39 +123,4 @@ def _about(whole: RunArms) -> About:
 
 
 def _group(part: RunArms, bins: int) -> Group:
-    return Group(arms={name: _group_figures(arm, part, bins) for name, arm in part.arms.items()}, pairs=pairs(part))
-
-
-def _group_figures(arm: ArmData, part: RunArms, bins: int) -> GroupFigures:
-    qualities = {name: quality(arm, number, part.resamples, bins) for number, name in enumerate(part.index.questions)}
-    return GroupFigures(**asdict(figures(arm)), quality=qualities)
-
-
-def _arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
-    served = list(arm.rows.model.counts())
-    sweep = whole.run.manifest.sweep
-    swept = levels(arm)
-    bend = knee(swept)
-    held = slo(sweep.slo if sweep else None, swept)
-    return ArmSummary(
-        **asdict(_group_figures(arm, whole, bins)),
-        dialect=arm.settings.dialect,
-        model=arm.settings.model if isinstance(arm.settings, ServerArm) else None,
-        served_models=served[:_MOST_MODELS],
-        simulated=any(model.startswith(SIMULATED) for model in served),
-        scopes_s=breakdown.scopes(arm),
-        first_call_ms=breakdown.first_call_ms(arm),
-        connected_share=breakdown.connected_share(arm),
-        phases_ms=breakdown.phases(arm),
-        split_ms=breakdown.split(arm),
-        tokens=breakdown.tokens(arm),
-        latency_model=latency_model(arm),
-        marked_share=breakdown.marked_share(arm),
-        cached_share=breakdown.cached_share(arm),
-        levels=swept,
-        knee=bend.level,
-        knee_place=bend.place,
-        slo=held,
-        sizing=sizing(sweep.need if sweep else None, held, swept),
-        cascade=live_cascade(arm, whole),
-    )
+    return Group(arms={name: group_figures(arm, part, bins) for name, arm in part.arms.items()}, pairs=pairs(part))

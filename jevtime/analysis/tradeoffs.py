@@ -23,7 +23,7 @@ class LiveCascade(Struct, frozen=True):
     predicted: Point | None  # from the two arms' own decisions in this run
 
 
-class Choice(Struct):
+class FrontierPoint(Struct):
     """An arm, or a cascade at one threshold. Latency is the mean, since a median hides escalations."""
 
     name: str
@@ -55,7 +55,7 @@ def live_cascade(arm: ArmData, whole: RunArms) -> LiveCascade | None:
     )
 
 
-def frontier(whole: RunArms) -> list[Choice]:
+def frontier(whole: RunArms) -> list[FrontierPoint]:
     question = whole.index.first_graded()
     if question is None or whole.run.manifest.sweep:
         return []
@@ -73,9 +73,9 @@ def frontier(whole: RunArms) -> list[Choice]:
     return choices
 
 
-def _choices(name: str, points: list[Point]) -> list[Choice]:
+def _choices(name: str, points: list[Point]) -> list[FrontierPoint]:
     return [
-        Choice(
+        FrontierPoint(
             name=name,
             threshold=point.threshold,
             mean_ms=point.mean_ms,
@@ -87,7 +87,7 @@ def _choices(name: str, points: list[Point]) -> list[Choice]:
     ]
 
 
-def _chains(whole: RunArms, alone: list[Choice], question: int) -> list[tuple[str, str]]:
+def _chains(whole: RunArms, alone: list[FrontierPoint], question: int) -> list[tuple[str, str]]:
     """Those of the live cascades, or else the fastest arm that gives a confidence before the most accurate."""
     settings = whole.run.manifest.scenario.arms.values()
     live = {(arm.first, arm.fallback) for arm in settings if isinstance(arm, CascadeArm)}

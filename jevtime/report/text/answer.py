@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from jevtime.analysis.summary import ArmSummary, GroupFigures, Summary
+from jevtime.analysis.arm_summary import ArmSummary, GroupFigures
+from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text import money
 from jevtime.report.text.blocks import Block, Grid, Paragraph

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
-from jevtime.analysis.gate import Finding
+from jevtime.analysis.requirements import Finding
 from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.vocabulary import Verdict
 from jevtime.report import words

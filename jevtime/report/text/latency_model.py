@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.latency_model import LatencyModel, Term
-from jevtime.analysis.summary import ArmSummary, Summary
+from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Paragraph, section
 

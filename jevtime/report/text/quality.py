@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from jevtime.analysis.arm_summary import GroupFigures
 from jevtime.analysis.pairs import Pair
 from jevtime.analysis.quality import Quality
-from jevtime.analysis.summary import GroupFigures, Summary
+from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, section
 from jevtime.report.words import between, number, share

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.levels import LevelFigures, Slo
-from jevtime.analysis.summary import ArmSummary
 from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, parse_slo
 from jevtime.report import words
 from jevtime.report.text.blocks import Block, Grid, Paragraph

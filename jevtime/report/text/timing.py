@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import astuple
 
+from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.figures import Latency
-from jevtime.analysis.summary import ArmSummary, Summary
+from jevtime.analysis.summary import Summary
 from jevtime.analysis.warnings import ADVICE, Code
 from jevtime.model.vocabulary import POPULATIONS, Population
 from jevtime.report import words

@@ -1,0 +1,84 @@
+"""All the figures of one arm."""
+
+import numpy as np
+from msgspec.structs import asdict
+
+from jevtime.analysis import breakdown
+from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.figures import Figures, figures
+from jevtime.analysis.latency_model import LatencyModel, latency_model
+from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
+from jevtime.analysis.quality import Quality, quality
+from jevtime.analysis.sizing import Sizing, sizing
+from jevtime.analysis.tradeoffs import LiveCascade, live_cascade
+from jevtime.model.arms import ServerArm
+from jevtime.model.records import SIMULATED
+from jevtime.model.vocabulary import Reason
+
+_MOST_MODELS = 20
+
+
+class GroupFigures(Figures, frozen=True):
+    quality: dict[str, Quality]
+
+
+class ArmSummary(GroupFigures, frozen=True, kw_only=True):
+    dialect: str
+    model: str | None
+    served_models: list[str]
+    simulated: bool
+    scopes_s: breakdown.Scopes
+    cases: int  # different ones that it was sent
+    first_call_ms: float | None
+    first_call_reason: Reason | None  # where the judge did not answer that call: why not
+    connected_share: float | None
+    phases_ms: breakdown.Phases
+    split_ms: breakdown.Split
+    tokens: breakdown.Tokens
+    latency_model: LatencyModel | None
+    marked_share: float | None
+    cached_share: float | None
+    levels: list[LevelFigures]
+    knee: int | None  # its level
+    knee_place: KneePlace | None
+    slo: Slo | None
+    sizing: Sizing | None
+    cascade: LiveCascade | None
+
+
+def group_figures(arm: ArmData, part: RunArms, bins: int) -> GroupFigures:
+    qualities = {name: quality(arm, number, part.resamples, bins) for number, name in enumerate(part.index.questions)}
+    return GroupFigures(**asdict(figures(arm)), quality=qualities)
+
+
+def arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
+    served = list(arm.rows.model.counts())
+    sweep = whole.run.manifest.sweep
+    swept = levels(arm)
+    bend = knee(swept)
+    held = slo(sweep.slo if sweep else None, swept)
+    first_call = breakdown.first_call(arm)
+    return ArmSummary(
+        **asdict(group_figures(arm, whole, bins)),
+        dialect=arm.settings.dialect,
+        model=arm.settings.model if isinstance(arm.settings, ServerArm) else None,
+        served_models=served[:_MOST_MODELS],
+        simulated=any(model.startswith(SIMULATED) for model in served),
+        scopes_s=breakdown.scopes(arm),
+        cases=len(np.unique(arm.scored.first_pass.case)),
+        first_call_ms=first_call.ms,
+        first_call_reason=first_call.reason,
+        connected_share=breakdown.connected_share(arm),
+        phases_ms=breakdown.phases(arm),
+        split_ms=breakdown.split(arm),
+        tokens=breakdown.tokens(arm),
+        latency_model=latency_model(arm),
+        marked_share=breakdown.marked_share(arm),
+        cached_share=breakdown.cached_share(arm),
+        levels=swept,
+        knee=bend.level,
+        knee_place=bend.place,
+        slo=held,
+        sizing=sizing(sweep.need if sweep else None, held, swept),
+        cascade=live_cascade(arm, whole),
+    )
