@@ -100,6 +100,7 @@ class Chat(Generative):
         elif content is not None:
             generation.text += [part["text"] for part in content if part["type"] == "text"]
             generation.reasoned |= any(part["type"] == "thinking" for part in content)
+            generation.asides += [part.get("thinking") for part in content]
         if not _PLAIN_FIELDS.issuperset(message):
             _take_other_fields(message, generation, reading)
         generation.stop = choice.get("finish_reason") or generation.stop
@@ -108,10 +109,12 @@ class Chat(Generative):
 
 
 def _take_other_fields(message: dict[str, Any], generation: Generation, reading: Reading) -> None:
-    if message.get("reasoning_content") or message.get("reasoning"):
+    if reasoning := message.get("reasoning_content") or message.get("reasoning"):
         generation.reasoned = True
+        generation.asides.append(reasoning)
     if message.get("refusal"):
         generation.refused = True
+        generation.asides.append(message["refusal"])
     if "provider_metadata" in message:
         read_gateway(message["provider_metadata"], reading)
     if calls := message.get("tool_calls"):

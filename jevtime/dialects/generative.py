@@ -35,6 +35,7 @@ class Generation(Struct):
 
     text: list[str] = []
     arguments: list[str] = []  # of tool calls. Where there are any, they hold the verdict
+    asides: list[Any] = []  # the text of reasoning or of a refusal, unchecked, since it is only ever shown
     tokens: list[Any] = []  # with their logprobs
     stop: str | None = None
     reasoned: bool = False

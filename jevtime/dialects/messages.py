@@ -63,6 +63,7 @@ class Messages(Generative):
             blocks = document["content"]
             generation.text += [block["text"] for block in blocks if block["type"] == "text"]
             generation.arguments += [plain_text(block["input"]) for block in blocks if block["type"] == "tool_use"]
+            generation.asides += [block.get("thinking") for block in blocks]
             generation.stop = document.get("stop_reason")
 
 
@@ -89,5 +90,6 @@ def _take_delta(delta: dict[str, Any], generation: Generation) -> None:
         generation.text.append(delta["text"])
     elif delta["type"] == "thinking_delta":
         generation.reasoned = True
+        generation.asides.append(delta.get("thinking"))
     elif delta["type"] == "input_json_delta" and delta["partial_json"] and not generation.in_aside:
         generation.arguments.append(delta["partial_json"])

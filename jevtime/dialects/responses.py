@@ -41,6 +41,7 @@ class Responses(Generative):
             generation.in_aside = _is_commentary(document["item"])
         elif kind in _REASONING_EVENTS or (kind == "response.output_text.delta" and generation.in_aside):
             generation.reasoned = True
+            generation.asides.append(document.get("delta"))
         elif kind == "response.output_text.delta":
             generation.text.append(document["delta"])
         elif kind == "response.function_call_arguments.delta":
@@ -63,6 +64,8 @@ def _take_response(response: Any, generation: Generation, reading: Reading) -> N
     messages = [item for item in items if item["type"] == "message" and not _is_commentary(item)]
     parts = [part for message in messages for part in message["content"]]
     generation.refused = any(part["type"] == "refusal" for part in parts)
+    generation.asides = generation.asides or [item.get("summary") for item in items]
+    generation.asides += [part.get("refusal") for part in parts]
     texts = [part["text"] for part in parts if part["type"] == "output_text"]
     arguments = [item["arguments"] for item in items if item["type"] == "function_call"]
     generation.final_text = "".join(arguments or texts)

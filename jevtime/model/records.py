@@ -14,6 +14,7 @@ from jevtime.model.vocabulary import ArmOrder, Outcome, Phase, Reason, SpanKind,
 
 FORMAT_VERSION = 1
 STILL_LOADING = (502, 503)  # the statuses with which a started server says "not yet"
+LONGEST_REPLY = 2**18  # the characters that an attempt keeps of its reply
 SIMULATED = "simulated-"  # how the simulator's model names begin
 
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from jevtime.model.records import LONGEST_REPLY
 from jevtime.model.secrets import Masker
 from jevtime.model.vocabulary import Reason
 from jevtime.wire.exchange import Exchange
 
-_LONGEST = 2**18  # characters of one reply
 _ALL_FAULTY = 2**23  # characters of all the replies that held no verdict
 _EXAMPLES = 5  # of each reason are kept even past that
 _MOST_REASONS = 20
@@ -22,8 +22,8 @@ class ReplyKeeper:
 
     def text(self, exchange: Exchange) -> str:
         """With room to spare, so that a key is masked before it could be cut in two."""
-        parts = filter(None, (exchange.detail.encode(errors="replace"), exchange.body[: 2 * _LONGEST]))
-        return self._mask(b"\n".join(parts).decode(errors="replace"))[:_LONGEST]
+        parts = filter(None, (exchange.detail.encode(errors="replace"), exchange.body[: 2 * LONGEST_REPLY]))
+        return self._mask(b"\n".join(parts).decode(errors="replace"))[:LONGEST_REPLY]
 
     def faulty_text(self, exchange: Exchange, reason: Reason) -> str | None:
         self._examples[reason] += 1

@@ -1,0 +1,44 @@
+"""What a generative judge said, taken from a stored reply by the code that read it during the run."""
+
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from jevtime.dialects.answers import Invalid
+from jevtime.dialects.dialect import WRONG_SHAPE, Dialect, parse_json
+from jevtime.dialects.events import parse_events
+from jevtime.dialects.generative import Generation, Generative
+from jevtime.model.records import Reading
+
+
+class OwnWords(Struct, frozen=True):
+    answer: str = ""
+    aside: str = ""  # reasoning, or a refusal
+    stop: str = ""  # the server's reason for ending
+
+
+def own_words(dialect: Dialect, reply: str) -> OwnWords:
+    """A stream that broke off gives what had come. Empty where there is no envelope to take the words from."""
+    if not isinstance(dialect, Generative):
+        return OwnWords()
+    body = reply.encode(errors="replace")
+    documents = [data for _, _, data in parse_events([(0, None, body)])] or [body]
+    generation = Generation()
+    for document in documents:
+        with suppress(Invalid, *WRONG_SHAPE):
+            dialect.take(parse_json(document), generation, Reading("compliant"))
+    return OwnWords(
+        answer=generation.final_text or _text_in([generation.text, generation.arguments]),
+        aside=_text_in(generation.asides),
+        stop=_text_in(generation.stop),
+    )
+
+
+def _text_in(value: Any) -> str:
+    """Servers give text as a string, or as a list of parts that each have a `text`."""
+    if isinstance(value, list):
+        return "".join(map(_text_in, value))
+    if isinstance(value, dict):
+        return _text_in(value.get("text"))
+    return value if isinstance(value, str) else ""
