@@ -1,25 +1,32 @@
 """`--by`: which group each attempt belongs to."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
-from jevtime.analysis.arms import RunArms
+from jevtime.analysis.arms import ArmData, RunArms
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import lookup
 from jevtime.model.question import label_text
-from jevtime.model.run import RunData
+from jevtime.model.run import RunData, Spans
+from jevtime.model.table import Array
+from jevtime.model.wall_clock import origin_unix_s, unix_s
 
-_HOST = "client_host"
+_HOST = ("client_host", "host")
+_HOUR = ("hour", "clock_hour")
+_HOUR_S = 3600
 _MOST_GROUPS = 500
 _FEWEST_IN_PRIVATE_GROUP = 5  # a smaller group would give single cases away
 _LONGEST_CATEGORY = 40  # a longer value is text, not the name of a group
 _NO_VALUE = "(none)"
+_POOLED = "(other)"
 
 
 def _all_columns(run: RunData, case: Case) -> dict[str, object]:
@@ -41,63 +48,115 @@ def _as_text(value: Any) -> str:
     return _NO_VALUE if value is None else label_text(value) or _NO_VALUE
 
 
-def case_values(run: RunData, column: str) -> list[str | None]:
-    return [_value(run, case, column) for case in run.cases]
+class Split(Struct, frozen=True):
+    names: list[str]  # in the order to show them
+    group_of_row: Array  # for each of the run's attempts
+    group_of_segment: Array | None = None  # where each group has a sending window of its own
+
+
+def split(run: RunData, column: str, aggregate_only: bool) -> Split:
+    """A column of the cases comes before the host and the hour, which each have a second name for that reason."""
+    values = [_value(run, case, column) for case in run.cases]
+    if any(values):
+        names = [value or _NO_VALUE for value in values]
+        parts = _by_case(run, _private_names(run, names) if aggregate_only else names)
+    elif column in _HOST:
+        parts = _by_host(run)
+    elif column in _HOUR:
+        parts = _by_hour(run, aggregate_only)
+    else:
+        known = [*_all_columns(run, run.cases[0]), _HOST[0], _HOUR[0]]
+        raise InputError(f"--by: the cases have no column {column!r}; {hint(column, known)}")
+    if len(parts.names) > _MOST_GROUPS:
+        raise InputError(f"--by: {column!r} has {len(parts.names):,} different values; the limit is {_MOST_GROUPS}")
+    return parts
 
 
 def groups(whole: RunArms, column: str, aggregate_only: bool) -> Iterator[tuple[str, RunArms]]:
-    values = case_values(whole.run, column)
-    if any(values):
-        names = [value or _NO_VALUE for value in values]
-        parts = _by_case(whole, _private_names(whole.run, names) if aggregate_only else names, column)
-    elif column in (_HOST, "host"):
-        parts = _by_host(whole)
-    else:
-        known = [*_all_columns(whole.run, whole.run.cases[0]), _HOST]
-        raise InputError(f"--by: the cases have no column {column!r}; {hint(column, known)}")
-    for name, part in parts:
-        if any(len(arm.scored.rows) for arm in part.arms.values()):
-            yield name, part
-
-
-def _by_case(whole: RunArms, names: list[str], column: str) -> Iterator[tuple[str, RunArms]]:
-    """A group of cases shares its sending window with the rest, so it gets no spans."""
-    ordered = sorted(set(names), key=lambda name: (len(name) if name.isdecimal() else 0, name))
-    if len(ordered) > _MOST_GROUPS:
-        raise InputError(f"--by: {column!r} has {len(ordered):,} different values; the limit is {_MOST_GROUPS}")
-    numbers = {name: number for number, name in enumerate(ordered)}
-    group_of_case = np.array([numbers[name] for name in names], np.int32)
-    group_of_row = {name: group_of_case[arm.rows.case] for name, arm in whole.arms.items()}
-    for group, number in numbers.items():
-        arms = {name: arm.part(group_of_row[name] == number, spans=[]) for name, arm in whole.arms.items()}
-        yield group, RunArms(whole.index, arms)
-
-
-def _by_host(whole: RunArms) -> Iterator[tuple[str, RunArms]]:
-    hosts = np.array([segment.host for segment in whole.run.segments])
-    for host in sorted(set(hosts.tolist())):
-        is_own = hosts == host
+    parts = split(whole.run, column, aggregate_only)
+    group_of_row = {name: parts.group_of_row[arm.rows.row_numbers] for name, arm in whole.arms.items()}
+    for number, group in enumerate(parts.names):
         arms = {
-            name: arm.part(
-                is_own[arm.rows.segment], [(segment, span) for segment, span in arm.spans if is_own[segment]]
-            )
+            name: arm.part(group_of_row[name] == number, spans=_own_spans(arm, parts, number))
             for name, arm in whole.arms.items()
         }
-        yield host, RunArms(whole.index, arms)
+        if any(len(arm.scored.rows) for arm in arms.values()):
+            yield group, RunArms(whole.index, arms)
+
+
+def groups_of_scored(run: RunData, column: str) -> list[str]:
+    """The group of each scored attempt, in the log's order."""
+    parts = split(run, column, aggregate_only=False)
+    return [parts.names[number] for number in parts.group_of_row[run.attempts.phase.among("scored")].tolist()]
+
+
+def _own_spans(arm: ArmData, parts: Split, number: int) -> Spans:
+    """Cases and hours share their sending windows with the rest, so they get no spans, and no rate."""
+    if parts.group_of_segment is None:
+        return []
+    return [(segment, span) for segment, span in arm.spans if parts.group_of_segment[segment] == number]
+
+
+def _numbered(names: list[str]) -> tuple[list[str], Array]:
+    """The distinct names in order, and the place of each name among them."""
+    ordered = sorted(set(names), key=lambda name: (len(name) if name.isdecimal() else 0, name))
+    numbers = {name: number for number, name in enumerate(ordered)}
+    return ordered, np.array([numbers[name] for name in names], np.int32)
+
+
+def _by_case(run: RunData, names: list[str]) -> Split:
+    ordered, group_of_case = _numbered(names)
+    return Split(names=ordered, group_of_row=group_of_case[run.attempts.case])
+
+
+def _by_host(run: RunData) -> Split:
+    ordered, group_of_segment = _numbered([segment.host for segment in run.segments])
+    return Split(names=ordered, group_of_row=group_of_segment[run.attempts.segment], group_of_segment=group_of_segment)
+
+
+def _by_hour(run: RunData, aggregate_only: bool) -> Split:
+    """By when each decision was due, so that its retries stay with it."""
+    rows = run.attempts
+    origins_s = np.array([origin_unix_s(segment) for segment in run.segments])
+    due_s = unix_s(origins_s[rows.segment], rows.due_ns, rows.clock_shift_s)
+    if len(rows) and np.isnan(due_s).all():
+        raise InputError("--by hour: this run has no times of day; import it with --map start=COLUMN, holding dates")
+    hours, hour_of_row = np.unique(due_s // _HOUR_S, return_inverse=True)
+    names = [_hour_name(hour) for hour in hours.tolist()]
+    if aggregate_only:
+        is_decision = rows.phase.among("scored") & rows.last
+        decisions = np.bincount(hour_of_row[is_decision], minlength=len(names)).tolist()
+        shown = _large_enough({name: count for name, count in zip(names, decisions, strict=True) if count})
+        names = [name if name in shown else _POOLED for name in names]
+    ordered, group_of_hour = _numbered(names)
+    return Split(names=ordered, group_of_row=group_of_hour[hour_of_row])
+
+
+def _hour_name(hour: float) -> str:
+    """In UTC, so that a report is the same wherever it is made, and no hour comes twice in autumn."""
+    if math.isnan(hour):
+        return _NO_VALUE
+    return f"{np.datetime64(int(hour), 'h')}:00 UTC".replace("T", " ", 1)
+
+
+def _large_enough(sizes: Mapping[str, int]) -> set[str]:
+    """The groups that may be shown. The others are pooled."""
+    shown = [name for name, size in sizes.items() if size >= _FEWEST_IN_PRIVATE_GROUP]
+    pooled = sum(sizes.values()) - sum(sizes[name] for name in shown)
+    if shown and 0 < pooled < _FEWEST_IN_PRIVATE_GROUP:  # the pool itself would be too small
+        shown.remove(min(shown, key=sizes.__getitem__))
+    return set(shown)
 
 
 def _private_names(run: RunData, names: list[str]) -> list[str]:
-    """Small groups are pooled. If the column holds case text, the groups are numbered in place of being named."""
-    sizes = Counter(names)
-    shown = {name: case for name, case in zip(names, run.cases, strict=True) if sizes[name] >= _FEWEST_IN_PRIVATE_GROUP}
-    pooled = len(names) - sum(sizes[name] for name in shown)
-    if shown and 0 < pooled < _FEWEST_IN_PRIVATE_GROUP:  # the pool itself would be too small
-        del shown[min(shown, key=sizes.__getitem__)]
+    """If the column holds case text, the groups are numbered in place of being named."""
+    large = _large_enough(Counter(names))
+    shown = {name: case for name, case in zip(names, run.cases, strict=True) if name in large}
     if any(_is_case_text(name, case) for name, case in shown.items()):
         public = {name: f"group {number:03}" for number, name in enumerate(shown, 1)}
     else:
         public = {name: name for name in shown}
-    return [public.get(name, "(other)") for name in names]
+    return [public.get(name, _POOLED) for name in names]
 
 
 def _is_case_text(name: str, case: Case) -> bool:

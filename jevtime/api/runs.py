@@ -11,14 +11,16 @@ from msgspec.structs import replace
 
 from jevtime.analysis.arms import RunArms, sort_by_arm
 from jevtime.analysis.cascade import Cascade, plan_cascade
+from jevtime.analysis.groups import groups_of_scored
 from jevtime.analysis.quality import DEFAULT_BINS
 from jevtime.analysis.summary import Summary, summarise
 from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
-from jevtime.log.reader import read_attempts, read_run
+from jevtime.log.reader import read_attempt_blocks, read_attempts, read_records, read_run
 from jevtime.model.errors import InputError, hint
+from jevtime.model.records import Event
 from jevtime.model.run import RunData
 from jevtime.model.scenario import Load
-from jevtime.report.formats import View, renderer
+from jevtime.report.formats import View, csv_attempts, lists_attempts, renderer
 from jevtime.report.formats.json import as_json
 from jevtime.scenario.file import convert
 
@@ -85,6 +87,8 @@ class Run:
     def rendered(
         self, format: str, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False, **options: Any
     ) -> Iterable[str]:
+        if lists_attempts(format, aggregate_only):
+            return self._attempts_as_csv(by)
         render = renderer(format)
         view = View(
             summary=self.summarised(by, bins, aggregate_only),
@@ -94,6 +98,15 @@ class Run:
             **options,
         )
         return render(view)
+
+    def _attempts_as_csv(self, by: str | None) -> Iterable[str]:
+        groups = csv_attempts.GroupColumn(name=by, groups=groups_of_scored(self.data, by)) if by else None
+        return csv_attempts.render(self._manifest, read_cases(self.path), read_attempt_blocks(self.path), groups)
+
+    def is_finished(self) -> bool:
+        """Quicker than the summary, since a sitting's events come before its attempts."""
+        records = (record for _, block in read_records(self.path) for record in block)
+        return any(type(record) is Event and record.code == "finished" for record in records)
 
     def save_summary(self) -> None:
         replace_file(self.path / SUMMARY, [as_json(self.summarised()).encode()])

@@ -1,21 +1,21 @@
 """Parse, call, print. Commands import what they need when they run, so that --help stays quick."""
 
 import errno
-import io
 import sys
 from typing import Annotated
 
 import typer
 
 from jevtime.cli import importing, judging, measuring, reporting, starting
-from jevtime.cli.output import complain
+from jevtime.cli.output import complain, emit
+from jevtime.cli.streams import guard_streams
 from jevtime.model.errors import InputError, RunError
 from jevtime.version import __version__
 
 _FAILED = 1
 _BAD_INPUT = 2
 _INTERRUPTED = 130
-_DISK_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EIO)
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 app = typer.Typer(
     add_completion=False,
@@ -44,7 +44,7 @@ app.add_typer(serve, name="serve")
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"jevtime {__version__}")
+        emit([f"jevtime {__version__}\n"])
         raise typer.Exit
 
 
@@ -58,9 +58,7 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    guard_streams()
     try:
         app(prog_name="jevtime")
     except InputError as error:

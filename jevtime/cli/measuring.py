@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from jevtime.cli.options import (
     Arms,
@@ -23,6 +23,7 @@ from jevtime.cli.options import (
     ScenarioFile,
     Timeout,
     Workers,
+    load_options,
 )
 from jevtime.cli.performing import perform
 from jevtime.model.errors import InputError
@@ -39,6 +40,7 @@ def demo(out: Out = None) -> None:
 
 
 def run(
+    context: Context,
     scenario: ScenarioFile,
     out: Out = None,
     arms: Arms = None,
@@ -60,23 +62,12 @@ def run(
     """Time the arms of a scenario."""
     from jevtime.api.measure import make_plan
 
-    load = {
-        "concurrency": concurrency,
-        "rate": rate,
-        "precision": precision,
-        "arrivals": arrivals,
-        "max_in_flight": max_in_flight,
-        "duration": duration,
-        "deadline": deadline,
-        "timeout": timeout,
-        "workers": workers,
-        "fresh": fresh or None,
-    }
-    plan = make_plan(scenario, arms or (), limit, load)
+    plan = make_plan(scenario, arms or (), limit, load_options(context))
     perform(plan, scenario.stem, out, resume, ray, dry_run)
 
 
 def sweep(
+    context: Context,
     scenario: ScenarioFile,
     concurrency: Annotated[str | None, Option(metavar="1,2,4", help="Closed-loop levels. Default: 1 to 32.")] = None,
     rate: Annotated[str | None, Option(metavar="5,10,20", help="Open-loop levels, in requests a second.")] = None,
@@ -105,15 +96,6 @@ def sweep(
     from jevtime.model.units import parse_rate
     from jevtime.scenario.file import convert
 
-    load = {
-        "arrivals": arrivals,
-        "max_in_flight": max_in_flight,
-        "duration": duration,
-        "deadline": deadline,
-        "timeout": timeout,
-        "workers": workers,
-        "fresh": fresh or None,
-    }
     if concurrency and rate:
         raise InputError("give --concurrency or --rate, not both")
     if slo is not None:
@@ -125,5 +107,6 @@ def sweep(
     if need and not slo:
         raise InputError("--need goes with --slo, which says what one replica must hold")
     needed_rate = convert({"need": parse_rate(need)}, Sweep, "sweep").need if need else None
+    load = {name: value for name, value in load_options(context).items() if name not in ("concurrency", "rate")}
     plan = make_plan(scenario, arms or (), limit, load, Sweep(levels=levels, slo=slo, need=needed_rate))
     perform(plan, f"{scenario.stem}-sweep", out, resume, ray, dry_run)

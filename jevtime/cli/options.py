@@ -1,12 +1,13 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 ScenarioFile = Annotated[Path, Argument(metavar="SCENARIO", help="A TOML file; `jevtime init` writes one.")]
 Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: a new one under results/.")]
+Output = Annotated[Path | None, Option(metavar="FILE", help="Write here; its ending can name the format.")]
 Arms = Annotated[list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")]
 Limit = Annotated[int | None, Option(metavar="N", help="Only the first N cases.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Keep N requests in flight.")]
@@ -26,3 +27,11 @@ Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]
 Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, .gz, .xlsx or Parquet.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
+
+
+def load_options(context: Context) -> dict[str, Any]:
+    """Those of the command's options that were given and are named as a key of [load], which they replace."""
+    from jevtime.model.scenario import Load
+
+    given = {key: value for key, value in context.params.items() if value is not None and value is not False}
+    return {key: value for key, value in given.items() if key in Load.__struct_fields__}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from typer import Exit
 
 from jevtime.cli.output import complain, emit, has_colour, say, show, warn
+from jevtime.model.errors import RunError
 
 if TYPE_CHECKING:
     from jevtime.runner.rules.plan import Plan
@@ -28,7 +29,10 @@ def perform(
     finished = Run(ending.folder)
     summary = finished.summarised()
     say("")
-    emit(finished.rendered("table", colour=has_colour(sys.stdout)))
+    try:
+        emit(finished.rendered("table", colour=has_colour(sys.stdout)))
+    except RunError as error:
+        raise RunError(f"{error}. What was measured is kept in {ending.folder}") from None
     warn(summary)
     if ending.problem:
         complain(f"{ending.problem}. What was measured is kept: make room, then use --resume --out {ending.folder}")

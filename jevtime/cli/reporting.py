@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from jevtime.cli.options import Deadline, RunFolder
-from jevtime.cli.output import emit, has_colour, show, warn
+from jevtime.cli.options import Deadline, Output, RunFolder
+from jevtime.cli.output import PLAIN_FORMATS, emit, format_for, has_colour, say_blocks, show, warn
 from jevtime.model.errors import InputError
 
 Format = Annotated[str, Option(metavar="NAME", help="table, json or md.")]
@@ -15,9 +15,11 @@ Format = Annotated[str, Option(metavar="NAME", help="table, json or md.")]
 
 def report(
     run: RunFolder,
-    format: Annotated[str | None, Option(metavar="NAME", help="table, json, csv, md, html, hdr or svg.")] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Write here; its ending can name the format.")] = None,
-    by: Annotated[str | None, Option(metavar="COLUMN", help="Split by a column of the cases, or client_host.")] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="table, json, csv, md, html, svg, hdr or prometheus.")
+    ] = None,
+    output: Output = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Split by a case column, hour or client_host.")] = None,
     deadline: Deadline = None,
     quality: Annotated[bool, Option("--quality", help="Add accuracy, calibration and agreement in full.")] = False,
     detail: Annotated[bool, Option("--detail", help="Add p99, phases, the client and the method.")] = False,
@@ -27,15 +29,9 @@ def report(
 ) -> None:
     """Rebuild a run's report, in any format."""
     from jevtime.api.runs import Run
-    from jevtime.log.folder import is_measurement
-    from jevtime.report.formats import FORMATS
+    from jevtime.report.formats import FORMATS, lists_attempts
 
-    if output and is_measurement(output):
-        raise InputError(f"{output} is part of a run; choose another --output")
-    ending = output.suffix.lower()[1:] if output else ""
-    if not format and ending not in (*FORMATS, "", "txt"):
-        raise InputError(f"the ending .{ending} names no format; add --format, one of {', '.join(FORMATS)}")
-    format = (format or (ending if ending in FORMATS else "svg" if chart else "table")).lower()
+    format = format_for(format, output, FORMATS, usual="svg" if chart else "table")
     if chart and format != "svg":
         raise InputError("--chart goes with --format svg")
     opened = Run(run).with_deadline(deadline)
@@ -44,7 +40,8 @@ def report(
         opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),
         output,
     )
-    warn(opened.summarised(by, bins, aggregate_only))
+    if not (lists_attempts(format, aggregate_only) and opened.is_finished()):  # rows have no figure to warn of
+        warn(opened.summarised(by, bins, aggregate_only))
 
 
 def compare(
@@ -74,17 +71,20 @@ def check(
     deadline: Deadline = None,
     tolerance: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A sure regression to let pass.")] = 5,
     margin: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A regression to rule out.")] = 25,
-    format: Format = "table",
+    format: Annotated[str | None, Option(metavar="NAME", help="table, json, md or junit.")] = None,
+    output: Output = None,
 ) -> None:
     """Exit with 1 unless a run surely meets its requirements."""
     from jevtime.analysis import gate
     from jevtime.api.runs import Run
-    from jevtime.report.text.findings import findings, line_of
+    from jevtime.report.formats import junit
+    from jevtime.report.text.findings import findings, lines_of
 
     def analysed(folder: Path) -> gate.AnalysedRun:
         opened = Run(folder).with_deadline(deadline)
         return gate.AnalysedRun(arms=opened.arms, summary=opened.summarised())
 
+    format = format_for(format, output, (*PLAIN_FORMATS, "junit"))
     if not (require or baselines or baseline_arm):
         raise InputError("nothing to check: add --require 'p95<300ms', --baseline RUN or --baseline-arm ARM")
     if baselines and baseline_arm:
@@ -98,8 +98,18 @@ def check(
         tolerance=tolerance / 100,
         margin=margin / 100,
     )
-    checked = gate.check(analysed(run), wanted)
-    show(findings(checked), [line_of(finding) for finding in checked], format)
+    subject = analysed(run)
+    checked = gate.check(subject, wanted)
+    if not checked:
+        raise InputError("nothing to check: sweeps are compared only by a limit, as in --require 'slo_rate>=0.9x'")
+    lines = lines_of(checked, subject.summary)
+    blocks = list(findings(checked, subject.summary))
+    if format == "junit":
+        emit([junit.draw(lines)], output)
+    else:
+        show(blocks, lines, format, output)
+    if output:  # so that a job's log says why it failed
+        say_blocks(blocks)
     raise Exit(any(finding.verdict != "holds" for finding in checked))
 
 

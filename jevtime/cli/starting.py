@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from jevtime.cli.options import (
     Cases,
@@ -21,6 +21,7 @@ from jevtime.cli.options import (
     Resume,
     Timeout,
     Workers,
+    load_options,
 )
 from jevtime.cli.output import emit, say
 from jevtime.cli.performing import perform
@@ -31,6 +32,7 @@ Label = Annotated[str | None, Option(metavar="COLUMN", help="The gold column of 
 
 
 def time(
+    context: Context,
     targets: Annotated[
         list[str], Argument(metavar="URL...", help="A URL, host:port, a preset (typesafe:MODEL), or FILE.py:FUNCTION.")
     ],
@@ -61,20 +63,10 @@ def time(
     from jevtime.api.measure import make_plan
     from jevtime.api.targets import ask_servers, scenario_of, with_settings
 
-    load = {
-        "concurrency": concurrency,
-        "rate": rate,
-        "duration": duration,
-        "precision": precision,
-        "deadline": deadline,
-        "timeout": timeout,
-        "workers": workers,
-        "fresh": fresh or None,
-    }
     shared = {"dialect": dialect, "model": model, "key_env": key_env, "stream": stream}
     tables, assumed = scenario_of(targets, with_settings(shared, settings or []))
     guessed, guesses = _guess(cases, state, label)
-    plan = make_plan(tables | guessed, (), limit, load)
+    plan = make_plan(tables | guessed, (), limit, load_options(context))
     if cases:
         say(guesses)
         say(f"To change these guesses: --state, --label, or jevtime init --cases {shlex.quote(str(cases))}\n")

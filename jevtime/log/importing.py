@@ -24,6 +24,7 @@ from jevtime.scenario.gold import find_gold, is_tie
 from jevtime.scenario.rows import is_placeholder
 
 _LONGEST_REPLY = 200
+_DATES_NS = range(10**18, 25 * 10**17)  # from 2001 to 2049; any other start is an offset on some other clock
 
 
 def import_log(
@@ -49,7 +50,9 @@ def import_log(
             earlier_gold=[case.labels[0] for case in cases if case.labels[0]],
             declared=labels,
         )
-        attempts = _attempts(entries, _add_cases(path, entries, question, cases), len(cases))
+        origin_ns = min((entry.start_ns for entry in entries if entry.start_ns is not None), default=0)
+        positions = _add_cases(path, entries, question, cases)
+        attempts = _attempts(entries, positions, case_count=len(cases), origin_ns=origin_ns)
         try:
             notes = _set_outcomes(attempts, entries, question, set(mapping), failure_columns)
         except InputError as error:
@@ -63,7 +66,13 @@ def import_log(
         )
         write_run(folder, manifest, cases)
         writer = LogWriter(folder)
-        header = Segment(writer.sitting, "imported", timestamp(), None)
+        header = Segment(
+            sitting=writer.sitting,
+            host="imported",
+            started=timestamp(),
+            stamps=None,
+            origin_unix_ns=origin_ns if origin_ns in _DATES_NS else None,
+        )
         writer.write(0, header, *attempts, *_spans(entries, attempts), Event("finished"))
         writer.close()
         if writer.problem:
@@ -99,9 +108,8 @@ def _add_cases(path: Path, entries: list[Entry], question: Question, cases: list
     return positions
 
 
-def _attempts(entries: list[Entry], positions: dict[str, int], case_count: int) -> list[Attempt]:
+def _attempts(entries: list[Entry], positions: dict[str, int], case_count: int, origin_ns: int) -> list[Attempt]:
     """A case that an arm meets again is a later decision on it."""
-    origin_ns = min((entry.start_ns for entry in entries if entry.start_ns is not None), default=0)
     times_met = Counter[tuple[str, str]]()
     attempts = []
     for entry in entries:

@@ -69,10 +69,19 @@ def read_records(folder: Path) -> Iterator[tuple[int, list[Record]]]:
         yield segment, open_spans.cut()
 
 
-def read_attempts(folder: Path) -> Iterator[Attempt]:
+def read_attempt_blocks(folder: Path) -> Iterator[tuple[Segment, list[Attempt]]]:
     for path in segment_files(folder):
+        segment = None
         for records in _blocks(path):
-            yield from (record for record in records if type(record) is Attempt)
+            if records and type(records[0]) is Segment:
+                segment = records[0]
+            if segment:
+                yield segment, [record for record in records if type(record) is Attempt]
+
+
+def read_attempts(folder: Path) -> Iterator[Attempt]:
+    for _, attempts in read_attempt_blocks(folder):
+        yield from attempts
 
 
 def read_run(folder: Path) -> RunData:

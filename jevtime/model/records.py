@@ -69,6 +69,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     download_ns: int = 0
     rtt_ns: int | None = None
     reply: str | None = None
+    clock_shift_s: int = 0  # how far the time of day has jumped since the origin, as when the machine slept
 
     @property
     def wait_ns(self) -> int | None:
@@ -118,6 +119,7 @@ class Segment(Struct, frozen=True, tag_field="record", tag="segment"):
     started: str
     stamps: StampSource | None  # None where the segment timed nothing
     proxies: dict[str, str] = {}
+    origin_unix_ns: int | None = None  # by its own host's clock
 
 
 Record = Attempt | Span | Event | Segment

@@ -81,6 +81,7 @@ class Attempts:
     level = _Column(np.int32)
     pass_number = _Column(np.int32)
     status = _Column(np.int32)
+    clock_shift_s = _Column(np.int64)
 
     last = _Column(np.bool_)
     folded = _Column(np.bool_)

@@ -18,6 +18,7 @@ FORMATS = {
     "html": "html",
     "hdr": "hdr",
     "svg": "svg",
+    "prometheus": "prometheus",
 }
 
 
@@ -30,6 +31,11 @@ class View(Struct, frozen=True):
     aggregate_only: bool = False
     chart: str | None = None
     colour: bool = False
+
+
+def lists_attempts(name: str, aggregate_only: bool) -> bool:
+    """Whether the format is the log's own rows, which need no summary."""
+    return name == "csv" and not aggregate_only
 
 
 def renderer(name: str) -> Callable[[View], Iterable[str]]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 
 from jevtime.analysis.requirements import Finding
+from jevtime.analysis.summary import Summary
 from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
@@ -26,9 +27,20 @@ class Line(Struct, frozen=True):
     found: str
     interval: str
     remedy: str
+    name: str  # the same in every run, whatever is found
+    simulated: bool
 
 
-def line_of(finding: Finding) -> Line:
+def lines_of(checked: Sequence[Finding], summary: Summary) -> list[Line]:
+    simulated = set()
+    for name, arm in summary.arms.items():
+        if arm.simulated:
+            simulated |= {name, *(f"{name}.{question}" for question in arm.quality)}
+    return [line_of(finding, is_simulated=finding.subject in simulated) for finding in checked]
+
+
+def line_of(finding: Finding, is_simulated: bool = False) -> Line:
+    against = "" if finding.margin is None else " against the baseline"
     shown = _unit(finding)
     is_never = finding.value is None and finding.kind == "ms" and finding.interval
     found = "never" if is_never else "no figure" if finding.value is None else shown(finding.value)
@@ -40,7 +52,17 @@ def line_of(finding: Finding) -> Line:
         found=finding.note or found,
         interval=_interval(finding, shown),
         remedy=in_words(finding.remedy) if finding.remedy else "",
+        name=f"{finding.subject}: {finding.requirement}{against}",
+        simulated=is_simulated,
     )
+
+
+def sentence(line: Line) -> str:
+    """One line, for where it stands alone."""
+    subject = f"{line.subject} (simulated)" if line.simulated else line.subject
+    bounds = f", with 95% bounds of {line.interval}" if line.interval else ""
+    remedy = f" To settle it, {line.remedy}." if line.remedy else ""
+    return f"{_MARKS[line.verdict]}: {subject}, {line.requirement}. Found: {line.found}{bounds}.{remedy}"
 
 
 def _unit(finding: Finding) -> Callable[[float], str]:
@@ -81,8 +103,10 @@ def _requirement(finding: Finding) -> str:
     return f"{finding.requirement} >= {1 / (1 + finding.margin) - 1:.0%}"
 
 
-def findings(checked: Sequence[Finding]) -> Iterator[Block]:
-    lines = [line_of(finding) for finding in checked]
+def findings(checked: Sequence[Finding], summary: Summary) -> Iterator[Block]:
+    lines = lines_of(checked, summary)
+    if simulated := dict.fromkeys(line.subject for line in lines if line.simulated):
+        yield Paragraph(f"Simulated: {', '.join(simulated)}.")
     rows = [[_MARKS[line.verdict], line.subject, line.requirement, line.found, line.interval] for line in lines]
     yield Grid(("", "arm", "requirement", "found", "95% bounds"), rows, left=(0, 1, 2))
     tally = Counter(line.verdict for line in lines)

@@ -28,6 +28,7 @@ from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, 
 _WAVES = 12  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
 _LONGEST_SERIAL_TURN = 10
 _MOST_ROUNDS_UNDER_LOAD = 20
+_LONGEST_PACED_TURN_S = 60  # so that in a slow run of many hours, the arms meet the same times of day
 _LONGEST_SLICE_NS = 10**9
 _FEWEST_RATE_LIMITED = 3
 _STRAY_RATE_LIMITED = 0.05  # up to this share of 429s is no sign of a quota
@@ -164,14 +165,16 @@ def _round_size(plan: Plan, progress: Progress, group: list[str], work: Work) ->
         return max(1, min(_LONGEST_SLICE_NS, _duration_ns(plan) // _MOST_ROUNDS_UNDER_LOAD))
     if work.load.concurrency == 1:
         return max(1, min(_LONGEST_SERIAL_TURN, len(plan.cases) // 20))
+    planned = plan.decisions_at(work.load) or work.total
+    most_rounds = _MOST_ROUNDS_UNDER_LOAD
     if work.load.rate is None:
         in_flight: float = work.load.concurrency or 1
     else:
         slowest_s = max(progress.latency_ns(arm) for arm in group) / 1e9 or max(map(plan.scenario.timeout_s, group))
         in_flight = work.load.rate * slowest_s
+        most_rounds = max(most_rounds, math.ceil(planned / work.load.rate / _LONGEST_PACED_TURN_S))
     smallest = math.ceil(_WAVES * in_flight)
-    planned = plan.decisions_at(work.load) or work.total
-    rounds = min(_MOST_ROUNDS_UNDER_LOAD, planned // smallest)
+    rounds = min(most_rounds, planned // smallest)
     return math.ceil(planned / rounds) if rounds else smallest
 
 

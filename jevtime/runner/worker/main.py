@@ -78,14 +78,19 @@ class Worker:
 
     def _set_up(self, setup: Setup) -> Done:
         self._scenario = scenario = setup.scenario
-        self._outbox.origin_ns = setup.origin_ns
+        self._outbox.set_origin(setup.origin_ns)
         self._judges = {name: self._judge(name, setup) for name in scenario.judges(setup.arms)}
         self._states = CaseStates(self._received_states, both_orders=scenario.orders == 2)
         stamps: StampSource = "kernel" if self._wall else "read"
         proxies = {name: str(judge.pool.proxy.origin()) for name, judge in self._judges.items() if judge.pool.proxy}
         self._outbox.add(
             Segment(
-                sitting=setup.sitting, host=socket.gethostname(), started=timestamp(), stamps=stamps, proxies=proxies
+                sitting=setup.sitting,
+                host=socket.gethostname(),
+                started=timestamp(),
+                stamps=stamps,
+                proxies=proxies,
+                origin_unix_ns=self._outbox.origin_unix_ns,
             )
         )
         gc.freeze()

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from time import process_time_ns
+from time import process_time_ns, time_ns
 from typing import IO
 
 import msgspec
 
-from jevtime.model.records import Record, Span
+from jevtime.model.records import Attempt, Record, Span
 from jevtime.model.scenario import Level
 from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.messages import Batch, Report, send
@@ -21,16 +21,25 @@ _FLUSH_S = 0.1
 class Outbox:
     def __init__(self, loop: MeasuringLoop, stream: IO[bytes]) -> None:
         self.origin_ns = 0
+        self.origin_unix_ns = 0
+        self._clock_shift_s = 0
         self._loop = loop
         self._stream = stream
         self._lines = bytearray()
         self._flush_bytes = _FLUSH_BYTES
         self._encode_into = msgspec.json.Encoder().encode_into
 
+    def set_origin(self, origin_ns: int) -> None:
+        self.origin_ns = origin_ns
+        self.origin_unix_ns = time_ns() - self.elapsed_ns()
+
     def add(self, record: Record) -> None:
         lines = self._lines
         if not lines:
             self._loop.call_later(_FLUSH_S, self.flush)
+            self._clock_shift_s = round((time_ns() - self.elapsed_ns() - self.origin_unix_ns) / 1e9)
+        if self._clock_shift_s and type(record) is Attempt:
+            record.clock_shift_s = self._clock_shift_s
         self._encode_into(record, lines, -1)
         lines.append(10)  # a newline
         if len(lines) > self._flush_bytes:
