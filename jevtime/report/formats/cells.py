@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, wraps
+from itertools import groupby, repeat
 from typing import Any
 
 import msgspec
@@ -11,15 +12,15 @@ import numpy as np
 from jevtime.model.table import Array
 from jevtime.report.words import printable
 
-Cells = list[str]
+Cells = list[str] | str  # one for each row, or the one that all rows have
 _NEEDS_QUOTES = re.compile(r'[",\n]')
 
 
-def _once_if_constant(cells_of: Callable[[Sequence[Any]], Cells]) -> Callable[[Sequence[Any]], Cells]:
+def _once_if_constant(cells_of: Callable[[Sequence[Any]], list[str]]) -> Callable[[Sequence[Any]], Cells]:
     @wraps(cells_of)
     def cells(values: Sequence[Any]) -> Cells:
         if values[0] == values[-1] and values.count(values[0]) == len(values):
-            return cells_of(values[:1]) * len(values)
+            return cells_of(values[:1])[0]
         return cells_of(values)
 
     return cells
@@ -37,24 +38,26 @@ def text(value: str | None) -> str:
 
 
 @_once_if_constant
-def texts(values: Sequence[str | None]) -> Cells:
+def texts(values: Sequence[str | None]) -> list[str]:
     return list(map(text, values))
 
 
-@_once_if_constant
-def numbers(values: Sequence[float | None]) -> Cells:
+def _numbers(values: Sequence[float | None]) -> list[str]:
     """A missing one is empty. JSON's encoder writes a whole column many times faster than `str` would."""
     listed = msgspec.json.encode(values).decode()
     return listed.strip("[]").replace("null", "").split(",")
 
 
-@_once_if_constant
-def milliseconds(values_ns: Sequence[int | None]) -> Cells:
-    return numbers([None if value is None else value / 1e6 for value in values_ns])
+numbers = _once_if_constant(_numbers)
 
 
 @_once_if_constant
-def flags(values: Sequence[object]) -> Cells:
+def milliseconds(values_ns: Sequence[int | None]) -> list[str]:
+    return _numbers([None if value is None else value / 1e6 for value in values_ns])
+
+
+@_once_if_constant
+def flags(values: Sequence[object]) -> list[str]:
     return ["1" if value else "0" for value in values]
 
 
@@ -67,7 +70,7 @@ def times(unix_s: Array) -> Cells:
     dates = np.datetime_as_string(distinct.astype("datetime64[s]")).astype(object)
     cells = np.full(len(unix_s), "", object)
     cells[is_known] = dates[places] + _fractions()[thousandths]
-    return list(cells)
+    return list(cells.tolist())
 
 
 @lru_cache
@@ -75,8 +78,14 @@ def _fractions() -> Array:
     return np.array([f".{thousandths:03}Z" for thousandths in range(1000)], object)
 
 
-def lines(columns: Iterable[Cells]) -> str:
-    return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+def lines(columns: Iterable[Cells], count: int) -> str:
+    parts: list[Iterable[str]] = []
+    for are_constant, neighbours in groupby(columns, key=lambda column: isinstance(column, str)):
+        if are_constant:
+            parts.append(repeat(",".join(map(str, neighbours)), count))
+        else:
+            parts += neighbours
+    return "\n".join(map(",".join, zip(*parts, strict=True))) + "\n"
 
 
 def header(names: Iterable[str]) -> str:

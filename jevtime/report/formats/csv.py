@@ -18,7 +18,7 @@ def render(view: View) -> Iterator[str]:
         for group_name, part in parts:
             rows += _rows(name, group_name, part)
     yield cells.header(rows[0])
-    yield cells.lines(_column(name, rows) for name in rows[0])
+    yield cells.lines([_column(name, rows) for name in rows[0]], count=len(rows))
 
 
 def _rows(arm: str, group: str, figures: Figures) -> Iterator[dict[str, Any]]:

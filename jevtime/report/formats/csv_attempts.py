@@ -1,10 +1,9 @@
 """A row for each attempt outside the warm-up. It goes straight from the log, a block at a time, with no analysis."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from jevtime.model.case import Case
 from jevtime.model.pairwise import verdicts
@@ -14,8 +13,6 @@ from jevtime.model.vocabulary import COMPLETE
 from jevtime.model.wall_clock import origin_unix_s, unix_s
 from jevtime.report.formats import cells
 from jevtime.report.formats.cells import Cells, flags, milliseconds, numbers, texts
-
-Fields = dict[str, Sequence[Any]]  # of some attempts, by the field's name
 
 
 class GroupColumn(Struct, frozen=True):
@@ -34,19 +31,18 @@ def render(
         attempts = [attempt for attempt in block if attempt.phase == "scored"]
         if not attempts:
             continue
-        fields = _fields(attempts)
-        columns = list(_own_columns(attempts, fields, case_ids, is_measured=not manifest.imported).values())
+        columns = list(_own_columns(attempts, case_ids, is_measured=not manifest.imported).values())
         if by:
             columns.append(texts(by.groups[rows_before : rows_before + len(attempts)]))
-        columns += _answer_columns(fields, list(questions.values()), cases)
-        columns.append(_start_times(fields, segment))
+        columns += _answer_columns(attempts, list(questions.values()), cases)
+        columns.append(_start_times(attempts, segment))
         rows_before += len(attempts)
-        yield cells.lines(columns)
+        yield cells.lines(columns, count=len(attempts))
 
 
 def _names(questions: Iterable[str], by: GroupColumn | None) -> list[str]:
     blank = [Attempt("failed", arm="")]
-    own = list(_own_columns(blank, _fields(blank), case_ids=[""], is_measured=False))
+    own = list(_own_columns(blank, case_ids=[""], is_measured=False))
     later = [f"{name}_{part}" for name in questions for part in ("answer", "confidence", "gold")] + ["start_utc"]
     if by is None:
         return own + later
@@ -54,63 +50,57 @@ def _names(questions: Iterable[str], by: GroupColumn | None) -> list[str]:
     return [*own, f"by_{by.name}" if is_taken else by.name, *later]
 
 
-def _fields(attempts: list[Attempt]) -> Fields:
-    columns = zip(*map(structs.astuple, attempts), strict=True)
-    return dict(zip(Attempt.__struct_fields__, columns, strict=True))
-
-
-def _own_columns(attempts: list[Attempt], fields: Fields, case_ids: Cells, is_measured: bool) -> dict[str, Cells]:
-    with_phases = [attempt if is_measured and attempt.outcome in COMPLETE else None for attempt in attempts]
+def _own_columns(attempts: list[Attempt], case_ids: list[str], is_measured: bool) -> dict[str, Cells]:
+    with_phases = [each if is_measured and each.outcome in COMPLETE else None for each in attempts]
     return {
-        "arm": texts(fields["arm"]),
-        "case": [case_ids[case] for case in fields["case"]],
-        "outcome": texts(fields["outcome"]),
-        "reason": texts(fields["reason"]),
-        "interval_ms": milliseconds(fields["interval_ns"]),
-        "server_ms": numbers(fields["server_ms"]),
-        "server_source": texts(fields["server_source"]),
-        "decision": numbers(fields["decision"]),
-        "level": numbers(fields["level"]),
-        "pass": numbers(fields["pass_number"]),
-        "step": numbers(fields["step"]),
-        "try": numbers(fields["try_number"]),
-        "last": flags(fields["last"]),
-        "judge": texts(fields["judge"]),
-        "marked": flags(fields["marker"]),
-        "cached": flags(fields["cached"]),
-        "status": numbers([status if is_measured and status else None for status in fields["status"]]),
-        "start_ms": milliseconds(fields["start_ns"]),
-        "scheduled_ms": milliseconds(fields["scheduled_ns"]),
-        "slack_ms": milliseconds(fields["slack_ns"]),
-        "dns_ms": milliseconds(fields["dns_ns"]),
-        "connect_ms": milliseconds(fields["connect_ns"]),
-        "tls_ms": milliseconds(fields["tls_ns"]),
-        "wait_ms": milliseconds([attempt and attempt.wait_ns for attempt in with_phases]),
-        "download_ms": milliseconds([attempt and attempt.download_ns for attempt in with_phases]),
-        "rtt_ms": milliseconds(fields["rtt_ns"]),
-        "first_token_ms": milliseconds(fields["first_token_ns"]),
-        "first_answer_ms": milliseconds(fields["first_answer_ns"]),
-        "input_tokens": numbers(fields["input_tokens"]),
-        "output_tokens": numbers(fields["output_tokens"]),
-        "cached_tokens": numbers(fields["cached_tokens"]),
-        "cost_usd": numbers(fields["cost"]),
-        "model": texts(fields["model"]),
-        "request_id": texts(fields["request_id"]),
+        "arm": texts([each.arm for each in attempts]),
+        "case": [case_ids[each.case] for each in attempts],
+        "outcome": texts([each.outcome for each in attempts]),
+        "reason": texts([each.reason for each in attempts]),
+        "interval_ms": milliseconds([each.interval_ns for each in attempts]),
+        "server_ms": numbers([each.server_ms for each in attempts]),
+        "server_source": texts([each.server_source for each in attempts]),
+        "decision": numbers([each.decision for each in attempts]),
+        "level": numbers([each.level for each in attempts]),
+        "pass": numbers([each.pass_number for each in attempts]),
+        "step": numbers([each.step for each in attempts]),
+        "try": numbers([each.try_number for each in attempts]),
+        "last": flags([each.last for each in attempts]),
+        "judge": texts([each.judge for each in attempts]),
+        "marked": flags([each.marker for each in attempts]),
+        "cached": flags([each.cached for each in attempts]),
+        "status": numbers([each.status or None for each in attempts]) if is_measured else "",
+        "start_ms": milliseconds([each.start_ns for each in attempts]),
+        "scheduled_ms": milliseconds([each.scheduled_ns for each in attempts]),
+        "slack_ms": milliseconds([each.slack_ns for each in attempts]),
+        "dns_ms": milliseconds([each.dns_ns for each in attempts]),
+        "connect_ms": milliseconds([each.connect_ns for each in attempts]),
+        "tls_ms": milliseconds([each.tls_ns for each in attempts]),
+        "wait_ms": milliseconds([each and each.wait_ns for each in with_phases]),
+        "download_ms": milliseconds([each and each.download_ns for each in with_phases]),
+        "rtt_ms": milliseconds([each.rtt_ns for each in attempts]),
+        "first_token_ms": milliseconds([each.first_token_ns for each in attempts]),
+        "first_answer_ms": milliseconds([each.first_answer_ns for each in attempts]),
+        "input_tokens": numbers([each.input_tokens for each in attempts]),
+        "output_tokens": numbers([each.output_tokens for each in attempts]),
+        "cached_tokens": numbers([each.cached_tokens for each in attempts]),
+        "cost_usd": numbers([each.cost for each in attempts]),
+        "model": texts([each.model for each in attempts]),
+        "request_id": texts([each.request_id for each in attempts]),
     }
 
 
-def _answer_columns(fields: Fields, questions: list[Question], cases: list[Case]) -> Iterator[Cells]:
+def _answer_columns(attempts: list[Attempt], questions: list[Question], cases: list[Case]) -> Iterator[Cells]:
     """For each question: the answer, its confidence and the gold."""
-    answers = fields["answers"]
-    if any(fields["original"]):
-        answers = [verdicts(questions, own, first) for own, first in zip(answers, fields["original"], strict=True)]
+    answers = [verdicts(questions, each.answers, each.original) if each.original else each.answers for each in attempts]
     for number, question in enumerate(questions):
         names = {None: ""} | dict(zip(question.options, map(cells.text, question.names), strict=True))
         yield [names[given[number].label] if given else "" for given in answers]
         yield numbers([given[number].certainty if given else None for given in answers])
-        yield [names[cases[case].labels[number]] for case in fields["case"]]
+        yield [names[cases[each.case].labels[number]] for each in attempts]
 
 
-def _start_times(fields: Fields, segment: Segment) -> Cells:
-    starts_ns = np.array(fields["start_ns"], float)
-    return cells.times(unix_s(origin_unix_s(segment), starts_ns, np.array(fields["clock_shift_s"])))
+def _start_times(attempts: list[Attempt], segment: Segment) -> Cells:
+    starts_ns = np.array([each.start_ns for each in attempts], float)
+    shifts_s = np.array([each.clock_shift_s for each in attempts])
+    return cells.times(unix_s(origin_unix_s(segment), starts_ns, shifts_s))
