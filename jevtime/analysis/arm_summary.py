@@ -8,7 +8,7 @@ from jevtime.analysis.arms import ArmData, RunArms
 from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.latency_model import LatencyModel, latency_model
 from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
-from jevtime.analysis.quality import Quality, quality
+from jevtime.analysis.quality import Quality, plain_quality, quality
 from jevtime.analysis.sizing import Sizing, sizing
 from jevtime.analysis.tradeoffs import LiveCascade, live_cascade
 from jevtime.model.arms import ServerArm
@@ -51,7 +51,14 @@ def group_figures(arm: ArmData, part: RunArms, bins: int) -> GroupFigures:
     return GroupFigures(**asdict(figures(arm)), quality=qualities)
 
 
-def arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
+def _plain_figures(arm: ArmData, bins: int) -> GroupFigures:
+    graded = zip(arm.index.questions, arm.first_decisions.graded, strict=True)
+    qualities = {name: plain_quality(arm, number, answers, bins) for number, (name, answers) in enumerate(graded)}
+    return GroupFigures(**asdict(figures(arm)), quality=qualities)
+
+
+def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False) -> ArmSummary:
+    """A plain one has only those figures of quality that a limit can be set on."""
     served = list(arm.rows.model.counts())
     sweep = whole.run.manifest.sweep
     swept = levels(arm)
@@ -59,7 +66,7 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int) -> ArmSummary:
     held = slo(sweep.slo if sweep else None, swept)
     first_call = breakdown.first_call(arm)
     return ArmSummary(
-        **asdict(group_figures(arm, whole, bins)),
+        **asdict(_plain_figures(arm, bins) if is_plain else group_figures(arm, whole, bins)),
         dialect=arm.settings.dialect,
         model=arm.settings.model if isinstance(arm.settings, ServerArm) else None,
         served_models=served[:_MOST_MODELS],

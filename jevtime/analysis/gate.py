@@ -8,17 +8,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from jevtime.analysis.arm_summary import ArmSummary, arm_summary
 from jevtime.analysis.arms import RunArms
 from jevtime.analysis.bounds import Bounded, bounded
 from jevtime.analysis.changes import Measured, Remedy, remedy_for
 from jevtime.analysis.compare import matched_arms, miss_for
+from jevtime.analysis.quality import DEFAULT_BINS
 from jevtime.analysis.requirements import Finding, against_limit, limited_questions, subject
 from jevtime.analysis.sides import Sides, twins
-from jevtime.analysis.summary import Summary
 from jevtime.model.errors import InputError
 from jevtime.model.limits import (
     DEADLINE_FIGURES,
@@ -34,9 +36,15 @@ from jevtime.stats.holding import judge_limit
 _MARGIN_FACTORS = {"p95": 2, "coverage": 0.2, "accuracy": 0.4}  # of the margin; shares are in points
 
 
-class AnalysedRun(Struct, frozen=True):
-    arms: RunArms
-    summary: Summary
+class AnalysedRun:
+    """A gate needs no pairs and no bootstrap, which are most of a summary's time, and seldom a baseline's figures."""
+
+    def __init__(self, arms: RunArms) -> None:
+        self.arms = arms
+
+    @cached_property
+    def figures(self) -> dict[str, ArmSummary]:
+        return {name: arm_summary(arm, self.arms, DEFAULT_BINS, is_plain=True) for name, arm in self.arms.arms.items()}
 
 
 class Gate(Struct, frozen=True, kw_only=True):
@@ -51,7 +59,7 @@ class _Against(Struct, frozen=True):
     """One arm against one of its baselines."""
 
     sides: Sides
-    baseline: Summary
+    baseline: AnalysedRun
 
 
 def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
@@ -67,7 +75,7 @@ def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
         arms = [limit.arm] if limit.arm else list(run.arms.arms)
         for arm in arms:
             if not limit.relative:
-                findings += against_limit(run.arms.arms[arm], run.summary.arms[arm], limit)
+                findings += against_limit(run.arms.arms[arm], run.figures[arm], limit)
             elif limit.arm or arm != gate.baseline_arm:
                 findings += _relative(run, arm, limit, against.get(arm, []))
     if not run.arms.run.manifest.sweep:
@@ -79,7 +87,7 @@ def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
 
 def _completeness(run: AnalysedRun, gate: Gate) -> Iterator[Finding]:
     for role, each in [("run", run), *(("baseline", baseline) for baseline in gate.baselines)]:
-        if each.summary.partial:
+        if not each.arms.run.finished:
             yield Finding("fails", role, "is complete", note="partial")
     lost: dict[str, None] = {}
     for baseline in gate.baselines:
@@ -103,13 +111,13 @@ def _baselines_by_arm(run: AnalysedRun, gate: Gate) -> dict[str, list[_Against]]
             raise InputError(f"the run has no arm to check against {old.name!r}")
         twin = twins(old.run, old.run)
         others = (arm for arm in run.arms.arms.values() if arm is not old)
-        return {arm.name: [_Against(Sides(old, arm, twin), run.summary)] for arm in others}
+        return {arm.name: [_Against(Sides(old, arm, twin), run)] for arm in others}
     against: dict[str, list[_Against]] = {}
     for baseline in gate.baselines:
         twin = twins(baseline.arms.run, run.arms.run)
         for new, old_name in _matched(baseline, run).items():
             sides = Sides(baseline.arms.arms[old_name], run.arms.arms[new], twin)
-            against.setdefault(new, []).append(_Against(sides, baseline.summary))
+            against.setdefault(new, []).append(_Against(sides, baseline))
     return against
 
 
@@ -138,8 +146,8 @@ def _measure(run: AnalysedRun, against: _Against, figure: str, question: str | N
         return Measured(a=None, b=None, scale="difference", estimate=None)
     if figure == "accuracy" and question:
         return sides.accuracy(question)
-    before = bounded(sides.a.whole, against.baseline.arms[sides.a.whole.name], figure, question)
-    after = bounded(sides.b.whole, run.summary.arms[sides.b.whole.name], figure, question)
+    before = bounded(sides.a.whole, against.baseline.figures[sides.a.whole.name], figure, question)
+    after = bounded(sides.b.whole, run.figures[sides.b.whole.name], figure, question)
     return Measured(a=before.value, b=after.value, scale="difference", estimate=_unpaired(before, after))
 
 
@@ -159,7 +167,7 @@ def _unpaired(before: Bounded, after: Bounded) -> Estimate | None:
 
 
 def _relative(run: AnalysedRun, arm: str, limit: Limit, baselines: list[_Against]) -> Iterator[Finding]:
-    for question in limited_questions(run.summary.arms[arm], limit):
+    for question in limited_questions(run.figures[arm], limit):
         line = Finding("fails", subject(run.arms.arms[arm], question), limit.text, figure=limit.figure, kind="ratio")
         if not baselines:
             yield replace(line, note="no baseline")

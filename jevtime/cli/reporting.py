@@ -81,8 +81,7 @@ def check(
     from jevtime.report.text.findings import findings, lines_of
 
     def analysed(folder: Path) -> gate.AnalysedRun:
-        opened = Run(folder).with_deadline(deadline)
-        return gate.AnalysedRun(arms=opened.arms, summary=opened.summarised())
+        return gate.AnalysedRun(Run(folder).with_deadline(deadline).arms)
 
     format = format_for(format, output, (*PLAIN_FORMATS, "junit"))
     if not (require or baselines or baseline_arm):
@@ -102,8 +101,8 @@ def check(
     checked = gate.check(subject, wanted)
     if not checked:
         raise InputError("nothing to check: sweeps are compared only by a limit, as in --require 'slo_rate>=0.9x'")
-    lines = lines_of(checked, subject.summary)
-    blocks = list(findings(checked, subject.summary))
+    lines = lines_of(checked, subject.figures)
+    blocks = list(findings(checked, subject.figures))
     if format == "junit":
         emit([junit.draw(lines)], output)
     else:

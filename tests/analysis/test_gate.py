@@ -15,7 +15,7 @@ from tests.support.trials import REGRESSIONS, gated, one_arm
 
 
 def verdicts(run, *requirements, tolerance=0.05, margin=0.25, **baselines):
-    analysed = run if isinstance(run, AnalysedRun) else AnalysedRun(run.arms, run.summarised())
+    analysed = run if isinstance(run, AnalysedRun) else AnalysedRun(run.arms)
     findings = check(analysed, Gate(requirements=requirements, tolerance=tolerance, margin=margin, **baselines))
     return {finding.requirement: finding.verdict for finding in findings}
 

@@ -28,7 +28,7 @@ def wandering():
         arms = {name: {"dialect": "systemone", "url": url} for name in "ab"}
         runs = [jevtime.run({"arms": arms}, limit=300, concurrency=4, seed=seed) for seed in range(30)]
     row("two equal arms, wandering, 4 in flight, 30 runs", speeds(runs))
-    analysed = [AnalysedRun(run.arms, run.summarised()) for run in runs]
+    analysed = [AnalysedRun(run.arms) for run in runs]
     gates = (check(new, Gate(baselines=[old], tolerance=0.05, margin=0.25)) for old, new in pairwise(analysed))
     failed = sum(any(finding.verdict == "fails" for finding in findings) for findings in gates)
     row("each checked against the one before", f"{failed} of 29 fail")

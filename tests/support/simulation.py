@@ -109,7 +109,7 @@ class SimulatedRun:
 
     @property
     def analysed(self):
-        return AnalysedRun(self.arms, self.summary)
+        return AnalysedRun(self.arms)
 
     def _write(self, *records):
         self.records += records

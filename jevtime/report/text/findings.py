@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.requirements import Finding
-from jevtime.analysis.summary import Summary
 from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUALITY_FIGURES
 from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
@@ -31,9 +31,9 @@ class Line(Struct, frozen=True):
     simulated: bool
 
 
-def lines_of(checked: Sequence[Finding], summary: Summary) -> list[Line]:
+def lines_of(checked: Sequence[Finding], arms: Mapping[str, ArmSummary]) -> list[Line]:
     simulated = set()
-    for name, arm in summary.arms.items():
+    for name, arm in arms.items():
         if arm.simulated:
             simulated |= {name, *(f"{name}.{question}" for question in arm.quality)}
     return [line_of(finding, is_simulated=finding.subject in simulated) for finding in checked]
@@ -103,8 +103,8 @@ def _requirement(finding: Finding) -> str:
     return f"{finding.requirement} >= {1 / (1 + finding.margin) - 1:.0%}"
 
 
-def findings(checked: Sequence[Finding], summary: Summary) -> Iterator[Block]:
-    lines = lines_of(checked, summary)
+def findings(checked: Sequence[Finding], arms: Mapping[str, ArmSummary]) -> Iterator[Block]:
+    lines = lines_of(checked, arms)
     if simulated := dict.fromkeys(line.subject for line in lines if line.simulated):
         yield Paragraph(f"Simulated: {', '.join(simulated)}.")
     rows = [[_MARKS[line.verdict], line.subject, line.requirement, line.found, line.interval] for line in lines]

@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from jevtime.dialects import DIALECTS, endpoint_of
+from jevtime.dialects import DIALECTS
 from jevtime.model.marker import make_marker
 from jevtime.runner.rules.plan import Plan
 
@@ -51,7 +51,5 @@ def policy_of(plan: Plan, judge: str, caches: bool) -> Policy:
         return "never"
     if plan.load.fresh:
         return "each"
-    called = [name for arm in plan.arms for name in plan.scenario.judges_of(arm)]
-    places = {name: (plan.scenario.server_of(name), endpoint_of(servers[name])) for name in (judge, *called)}
-    is_shared = sum(places[name] == places[judge] for name in called) > 1
+    is_shared = judge in plan.judges_on_shared_endpoints
     return "always" if caches or is_shared or DIALECTS[servers[judge].dialect].always_marked else "reused"

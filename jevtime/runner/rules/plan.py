@@ -1,11 +1,14 @@
 """What a run will do, as far as that is known before anything is sent."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 
+from jevtime.dialects import endpoint_of
 from jevtime.model.arrivals import ArrivalLog
 from jevtime.model.case import Case
 from jevtime.model.endpoint import Address, address_of
@@ -13,7 +16,7 @@ from jevtime.model.scenario import Level, Load, Scenario, Sweep
 from jevtime.model.vocabulary import ArmOrder
 
 
-class Plan(Struct, frozen=True):
+class Plan(Struct, frozen=True, dict=True):
     scenario: Scenario
     arms: list[str]
     cases: list[Case]
@@ -52,6 +55,14 @@ class Plan(Struct, frozen=True):
         servers_would_compete = len(starters(self.scenario, self.arms)) > 1
         no_worker_sees_the_queue = self.load.workers > 1 and any(level.rate for level in self.levels)
         return "block" if servers_would_compete or no_worker_sees_the_queue else "interleaved"
+
+    @cached_property
+    def judges_on_shared_endpoints(self) -> set[str]:
+        """Those whose cache another call of this run fills too. Every turn asks, so it is worked out once."""
+        servers = self.scenario.servers
+        places = {name: (self.scenario.server_of(name), endpoint_of(arm)) for name, arm in servers.items()}
+        callers = Counter(places[judge] for arm in self.arms for judge in self.scenario.judges_of(arm))
+        return {name for name, place in places.items() if callers[place] > 1}
 
     def groups(self, arms: list[str]) -> list[list[str]]:
         """The arms that take turns with each other, and whose servers are up at the same time."""
