@@ -1,10 +1,12 @@
 """All the figures of one arm."""
 
+import math
+
 import numpy as np
 from msgspec.structs import asdict
 
 from jevtime.analysis import breakdown
-from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.arms import ArmData, RunArms, last_events
 from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.latency_model import LatencyModel, latency_model
 from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
@@ -14,12 +16,29 @@ from jevtime.analysis.tradeoffs import LiveCascade, live_cascade
 from jevtime.model.arms import ServerArm
 from jevtime.model.records import SIMULATED
 from jevtime.model.vocabulary import Reason
+from jevtime.stats.basics import Interval
+from jevtime.stats.dependence import quantile_over_time
+from jevtime.stats.estimates import MISS
 
 _MOST_MODELS = 20
 
 
 class GroupFigures(Figures, frozen=True):
     quality: dict[str, Quality]
+
+    def graded(self) -> Quality | None:
+        """Of the first question that has gold labels."""
+        return next((quality for quality in self.quality.values() if quality.n), None)
+
+    def accuracy(self) -> float | None:
+        graded = self.graded()
+        return graded.accuracy if graded else None
+
+    def in_time(self) -> float | None:
+        """The share that is right and on time, or without gold labels the share that is on time."""
+        if self.deadline is None:
+            return None
+        return self.deadline.on_time if self.deadline.right_on_time is None else self.deadline.right_on_time
 
 
 class ArmSummary(GroupFigures, frozen=True, kw_only=True):
@@ -29,6 +48,8 @@ class ArmSummary(GroupFigures, frozen=True, kw_only=True):
     simulated: bool
     scopes_s: breakdown.Scopes
     cases: int  # different ones that it was sent
+    stopped: bool  # before it had decided all its cases, because its server failed or its budget ran out
+    median_ms_ci: Interval | None  # of the compliant responses
     first_call_ms: float | None
     first_call_reason: Reason | None  # where the judge did not answer that call: why not
     connected_share: float | None
@@ -44,6 +65,21 @@ class ArmSummary(GroupFigures, frozen=True, kw_only=True):
     slo: Slo | None
     sizing: Sizing | None
     cascade: LiveCascade | None
+
+    def level(self, number: int | None) -> LevelFigures | None:
+        return next((level for level in self.levels if level.level == number), None)
+
+    def held_level(self) -> LevelFigures | None:
+        """The highest that holds a sweep's limit."""
+        return self.level(self.slo.held_level) if self.slo else None
+
+    def compared_cost(self) -> float | None:
+        """For 1,000 cases; in a sweep, at the load that it holds, or for a month at the rate that is needed."""
+        if not self.levels:
+            return self.cost_per_1000
+        if self.sizing:
+            return self.sizing.monthly_cost
+        return held.cost_per_1000 if (held := self.held_level()) else None
 
 
 def group_figures(arm: ArmData, part: RunArms, bins: int) -> GroupFigures:
@@ -73,6 +109,8 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False)
         simulated=any(model.startswith(SIMULATED) for model in served),
         scopes_s=breakdown.scopes(arm),
         cases=len(np.unique(arm.scored.first_pass.case)),
+        stopped=any(event.code == "arm_stopped" and event.arm == arm.name for event in last_events(whole.run)),
+        median_ms_ci=None if swept else _median_interval(arm),
         first_call_ms=first_call.ms,
         first_call_reason=first_call.reason,
         connected_share=breakdown.connected_share(arm),
@@ -89,3 +127,8 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False)
         sizing=sizing(sweep.need if sweep else None, held, swept),
         cascade=live_cascade(arm, whole),
     )
+
+
+def _median_interval(arm: ArmData) -> Interval | None:
+    low, high = quantile_over_time(arm.scored.waits("compliant", arm.run).ms, 0.5, MISS)
+    return (low, high) if math.isfinite(high) else None

@@ -8,6 +8,7 @@ import numpy as np
 from jevtime.analysis.graded import CaseIndex, FirstDecisions
 from jevtime.model.errors import InputError, hint
 from jevtime.model.populations import Scored, Waits
+from jevtime.model.records import Event
 from jevtime.model.run import RunData, Spans
 from jevtime.model.table import Array, Attempts
 from jevtime.model.vocabulary import SpanKind
@@ -87,3 +88,9 @@ def elapsed_s(run: RunData, spans: Spans) -> float:
         segment = run.segments[number]
         clocks[segment.sitting][segment.host].append((span.start_ns, span.end_ns or 0))
     return sum(max(map(union_length, hosts.values())) for hosts in clocks.values()) / 1e9
+
+
+def last_events(run: RunData) -> list[Event]:
+    """Of a run that did not finish: those of its latest sitting, which say why."""
+    latest = max((segment.sitting for segment in run.segments), default=0)
+    return [event for segment, event in run.events if run.segments[segment].sitting == latest and not run.finished]

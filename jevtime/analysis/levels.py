@@ -46,11 +46,19 @@ class Knee(Struct, frozen=True):
     place: KneePlace | None
 
 
+def _is_short_of_cpu(load: Figures) -> bool:
+    """Errors come back at once, so a closed loop of them keeps any client busy. The errors are then the finding."""
+    is_mostly_errors = load.attempts["error"] + load.attempts["failed"] > sum(load.attempts.values()) / 2
+    if is_mostly_errors and not load.throughput.requested_rate:
+        return False
+    return (load.client.cpu_share or 0) > _SATURATED_CPU and (load.throughput.window_s or 0) > 0.2
+
+
 def client_limits(load: Figures) -> list[str]:
     """How, if at all, these figures describe the client and not the judge."""
     client = load.client
     reasons = []
-    if (client.cpu_share or 0) > _SATURATED_CPU and (load.throughput.window_s or 0) > 0.2:
+    if _is_short_of_cpu(load):
         reasons.append(f"a worker used {client.cpu_share:.0%} of a core")
     if client.queued:
         reasons.append(f"{client.queued:,} requests waited for a slot under max_in_flight")

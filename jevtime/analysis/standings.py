@@ -9,28 +9,14 @@
 So noise alone never takes an arm off the list.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from jevtime.analysis.arms import ArmData
-from jevtime.analysis.case_values import CaseValues, costs, mean_difference, verdicts_given
-from jevtime.analysis.changes import SAME_SHARE, Conclusion, conclude
 from jevtime.analysis.costs import hourly_price
+from jevtime.analysis.gaps import Gaps, Standing
 from jevtime.analysis.pairs import Pair
-
-Standing = Literal["better", "worse", "same", "unsure"]
-_MORE_IS_BETTER: dict[Conclusion, Standing] = {
-    "faster": "better",
-    "higher": "better",
-    "slower": "worse",
-    "lower": "worse",
-    "same": "same",
-    "unsure": "unsure",
-}
-_SAME_COST = 0.10
 
 
 class Standings(Struct, frozen=True):
@@ -39,52 +25,32 @@ class Standings(Struct, frozen=True):
     beaten: list[str]
 
 
-class _Record(Struct, frozen=True):
-    verdicts: CaseValues
-    costs: CaseValues | None  # by use. At one hourly price, the rest of the cost follows the speed
-    hourly_price: float
-
-
-def standings(arms: Sequence[ArmData], pairs: Sequence[Pair], miss: float) -> Standings:
+def standings(arms: Sequence[ArmData], pairs: list[Pair], miss: float) -> Standings:
     """Of arms that decided something. Speed and accuracy are as the pairs have them."""
-    records = {
-        arm.name: _Record(verdicts=verdicts_given(arm), costs=costs(arm), hourly_price=hourly_price(arm))
-        for arm in arms
-    }
-    beaten = {name for name, record in records.items() if not record.verdicts.values.any()}
-    rivals = records.keys() - beaten
+    named = {arm.name: arm for arm in arms}
+    gaps = Gaps(named, pairs, miss)
+    beaten = {arm.name for arm in arms if not arm.scored.decided.outcome.among("compliant").any()}
+    rivals = named.keys() - beaten
     in_doubt: set[str] = set()
     for pair in pairs:
         if {pair.a, pair.b} <= rivals:
-            ways = set(_ways(pair, records[pair.a], records[pair.b], miss))
+            ways = _ways(gaps, named[pair.a], named[pair.b])
             if ("better" in ways) != ("worse" in ways):
                 loser = pair.a if "worse" in ways else pair.b
                 (in_doubt if "unsure" in ways else beaten).add(loser)
     return Standings(
-        unbeaten=[name for name in records if name not in beaten | in_doubt],
-        in_doubt=[name for name in records if name in in_doubt - beaten],
-        beaten=[name for name in records if name in beaten],
+        unbeaten=[name for name in named if name not in beaten | in_doubt],
+        in_doubt=[name for name in named if name in in_doubt - beaten],
+        beaten=[name for name in named if name in beaten],
     )
 
 
-def _ways(pair: Pair, a: _Record, b: _Record, miss: float) -> Iterator[Standing]:
-    """How a stands against b, in each way that tells them apart."""
-    yield _MORE_IS_BETTER[pair.speed]
-    if pair.accuracy:
-        yield _MORE_IS_BETTER[pair.accuracy.verdict]
-    if not (a.verdicts.values.all() and b.verdicts.values.all()):
-        yield _MORE_IS_BETTER[conclude(mean_difference([a.verdicts], [b.verdicts]), miss, SAME_SHARE).verdict]
-    if a.hourly_price != b.hourly_price:
-        yield "unsure"
-    elif a.costs and b.costs:
-        yield _in_cost(a.costs, b.costs, miss)
-    elif a.costs or b.costs:
-        yield "unsure"
-
-
-def _in_cost(a: CaseValues, b: CaseValues, miss: float) -> Standing:
-    dearer = max(a.values.mean(), b.values.mean())
-    if not dearer:
-        return "same"
-    saving = mean_difference([replace(b, values=b.values / dearer)], [replace(a, values=a.values / dearer)])
-    return _MORE_IS_BETTER[conclude(saving, miss, _SAME_COST).verdict]
+def _ways(gaps: Gaps, a: ArmData, b: ArmData) -> set[Standing | None]:
+    """How a stands against b. At one hourly price, that part of the cost follows the speed."""
+    measured = [
+        gaps.in_pair("speed", a.name, b.name),
+        gaps.in_pair("accuracy", a.name, b.name),
+        gaps.in_coverage(a.name, b.name),
+    ]
+    in_cost = gaps.in_cost_by_use(a.name, b.name) if hourly_price(a) == hourly_price(b) else "unsure"
+    return {in_cost, *(gap.standing for gap in measured if gap)}

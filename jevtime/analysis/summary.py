@@ -1,12 +1,14 @@
 """The one summary of a run. Every format shows these figures, and computes none of its own."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from jevtime.analysis.arm_summary import ArmSummary, GroupFigures, arm_summary, group_figures
 from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.choice import Choice, choose
+from jevtime.analysis.contest import Contest
 from jevtime.analysis.costs import decisions_per_s
 from jevtime.analysis.factors import GridSummary, grid_summaries
 from jevtime.analysis.groups import groups
@@ -44,8 +46,9 @@ class About(Struct, frozen=True):
 class Summary(Struct, frozen=True):
     run: About
     partial: bool
+    choice: Choice
     arms: dict[str, ArmSummary]
-    sorted_arms: list[str]  # all of them, as rows and charts list them: fastest first, those with no verdict last
+    sorted_arms: list[str]  # all of them, as rows and charts list them: fastest first, those that fail last
     pairs: list[Pair]
     by_speed: list[str]  # the arms with a median, fastest first
     most_accurate: str | None  # as it scored here, whether or not that is a real difference
@@ -57,8 +60,20 @@ class Summary(Struct, frozen=True):
     groups: dict[str, Group]
     warnings: list[Notice]
 
+    def in_order(self) -> list[tuple[str, ArmSummary]]:
+        return [(name, self.arms[name]) for name in self.sorted_arms]
 
-def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:
+    def is_sweep(self) -> bool:
+        return any(arm.levels for arm in self.arms.values())
+
+
+def summarise(
+    whole: RunArms,
+    by: str | None = None,
+    bins: int = DEFAULT_BINS,
+    aggregate_only: bool = False,
+    requirements: Sequence[str] = (),
+) -> Summary:
     arms = {name: arm_summary(arm, whole, bins) for name, arm in whole.arms.items()}
     facts = [
         ArmFacts(
@@ -68,12 +83,14 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
     ]
     compared = pairs(whole)
     served_per_s = {name: _served_per_s(whole.arms[name], arm) for name, arm in arms.items()}
+    contest = Contest(whole, arms, compared)
     parts = groups(whole, by, aggregate_only) if by else []
     return Summary(
         run=_about(whole),
         partial=not whole.run.finished,
+        choice=choose(contest, requirements),
         arms=arms,
-        sorted_arms=_sorted_arms(arms, by_speed(compared), served_per_s),
+        sorted_arms=_sorted_arms(contest, served_per_s),
         pairs=compared,
         by_speed=by_speed(compared),
         most_accurate=highest(compared, lambda pair: pair.accuracy),
@@ -87,12 +104,13 @@ def summarise(whole: RunArms, by: str | None = None, bins: int = DEFAULT_BINS, a
     )
 
 
-def _sorted_arms(arms: dict[str, ArmSummary], fastest_first: list[str], served: dict[str, float | None]) -> list[str]:
+def _sorted_arms(contest: Contest, served_per_s: dict[str, float | None]) -> list[str]:
     """In a sweep, the one that serves the most comes first."""
-    if any(arm.levels for arm in arms.values()):
-        return sorted(arms, key=lambda name: -(served[name] or 0))
-    others = [name for name in arms if name not in fastest_first]
-    return fastest_first + sorted(others, key=lambda name: arms[name].latency_ms.compliant.median or math.inf)
+    if contest.is_sweep:
+        return sorted(contest.arms, key=lambda name: -(served_per_s[name] or 0))
+    fastest_first = contest.best_first("speed")
+    others = [name for name in contest.arms if name not in fastest_first]
+    return sorted(fastest_first, key=contest.failing.__contains__) + others
 
 
 def _served_per_s(arm: ArmData, figures: ArmSummary) -> float | None:

@@ -11,12 +11,11 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from jevtime.analysis.arms import ArmData, RunArms
+from jevtime.analysis.arms import ArmData, RunArms, last_events
 from jevtime.analysis.figures import Figures
 from jevtime.analysis.levels import LevelFigures, client_limits
 from jevtime.analysis.quality import Quality
 from jevtime.model.arms import GenerativeArm, ServerArm
-from jevtime.model.records import Event
 from jevtime.model.run import RunData
 from jevtime.model.table import Attempts
 from jevtime.model.vocabulary import COMPLETE, status_reason
@@ -51,8 +50,10 @@ FEWEST_FOR_P95 = 59  # with fewer, more than one sample in twenty lies wholly be
 
 class Notice(Struct, frozen=True):
     code: Code
-    message: str
-    arm: str | None = None
+    message: str  # whole: the arm, what was seen, any reply, and the advice
+    arm: str | None
+    seen: str
+    quoted: str | None  # a reply that shows it
 
 
 class RunFacts(Struct, frozen=True):
@@ -86,6 +87,7 @@ class ArmFacts(Struct, frozen=True):
 class Seen(Struct, frozen=True):
     text: str
     arm: str | None = None
+    quoted: str | None = None
 
 
 def warnings(run: RunFacts, arms: list[ArmFacts]) -> list[Notice]:
@@ -93,28 +95,27 @@ def warnings(run: RunFacts, arms: list[ArmFacts]) -> list[Notice]:
     for code, (find_in_run, _) in _RUN_WARNINGS.items():
         notices += [_notice(code, seen) for seen in find_in_run(run)]
     for arm in arms:
-        name = arm.data.name
         for code, (find_in_arm, _) in _ARM_WARNINGS.items():
-            notices += [_notice(code, Seen(f"{name}: {text}", name)) for text in find_in_arm(arm)]
+            quoted = _first_reply(arm) if code == "no_verdict" else None
+            notices += [_notice(code, Seen(text, arm.data.name, quoted)) for text in find_in_arm(arm)]
     return notices
 
 
 def _notice(code: Code, seen: Seen) -> Notice:
-    lead = seen.text + "\n" if "\n" in seen.text else seen.text.rstrip(".") + ". "
-    return Notice(code=code, message=lead + ADVICE[code], arm=seen.arm)
+    text = f"{seen.arm}: {seen.text}" if seen.arm else seen.text
+    text += f". One was: {seen.quoted}" if seen.quoted else ""
+    return Notice(code=code, message=with_ending(text) + ADVICE[code], arm=seen.arm, seen=seen.text, quoted=seen.quoted)
 
 
-def _unfinished_sitting_events(run: RunData) -> list[Event]:
-    latest = max((segment.sitting for segment in run.segments), default=0)
-    return [event for segment, event in run.events if run.segments[segment].sitting == latest and not run.finished]
+def with_ending(text: str) -> str:
+    """So that a sentence can follow it."""
+    return text + "\n" if "\n" in text else text.rstrip(".") + ". "
 
 
 def _arm_stopped(facts: RunFacts) -> Iterator[Seen]:
-    for event in _unfinished_sitting_events(facts.run):
+    for event in last_events(facts.run):
         if event.code == "arm_stopped":
-            yield Seen(
-                f"{event.arm} stopped: {event.message}" if facts.may_quote else f"{event.arm} stopped", event.arm
-            )
+            yield Seen(f"stopped: {event.message}" if facts.may_quote else "stopped", event.arm)
 
 
 def _worker_lost(facts: RunFacts) -> Iterator[Seen]:
@@ -130,7 +131,7 @@ def _busy_machine(facts: RunFacts) -> Iterator[Seen]:
 
 
 def _partial(facts: RunFacts) -> Iterator[Seen]:
-    has_cause = any(event.code in ("arm_stopped", "worker_lost") for event in _unfinished_sitting_events(facts.run))
+    has_cause = any(event.code in ("arm_stopped", "worker_lost") for event in last_events(facts.run))
     if not facts.run.finished and not has_cause:
         yield Seen("This run is partial: it was interrupted, or is still going")
 
@@ -154,7 +155,7 @@ def _imprecise(facts: RunFacts) -> Iterator[Seen]:
 def _few_samples(arm: ArmFacts) -> Iterator[str]:
     fewest = min(load.latency_ms.compliant.n or FEWEST_FOR_P95 for load in arm.loads)
     if fewest < FEWEST_FOR_P95:
-        yield f"a p95 needs {FEWEST_FOR_P95} compliant responses, and rests on {fewest}"
+        yield f"the p95 rests on fewer than {FEWEST_FOR_P95} verdicts, too few to trust"
 
 
 def _is_overloaded(arm: ArmFacts) -> bool:
@@ -163,7 +164,7 @@ def _is_overloaded(arm: ArmFacts) -> bool:
 
 def _overloaded(arm: ArmFacts) -> Iterator[str]:
     if _is_overloaded(arm):
-        yield f"it does not keep up with {arm.figures.throughput.requested_rate:g}/s, so its latency kept growing"
+        yield f"the wait kept growing at {arm.figures.throughput.requested_rate:g}/s, which is more than it can serve"
 
 
 def _drift(arm: ArmFacts) -> Iterator[str]:
@@ -234,7 +235,7 @@ def _rate_limited(arm: ArmFacts) -> Iterator[str]:
 
 
 def _short_window(arm: ArmFacts) -> Iterator[str]:
-    if short := [load.throughput for load in arm.loads if load.throughput.needs_s]:
+    if short := [load.throughput for load in arm.loads if load.throughput.needs_s and load.outcomes["compliant"]]:
         loads = ", ".join(rates.load or "" for rates in short[:5])
         yield f"too short for a steady rate at {loads}, which needs {max(rates.needs_s or 0 for rates in short):g} s"
 
@@ -259,14 +260,22 @@ def _one_answer(arm: ArmFacts) -> Iterator[str]:
 
 
 def _no_verdict(arm: ArmFacts) -> Iterator[str]:
-    examples = [each for each in arm.data.run.examples if each.arm == arm.data.name and each.outcome in COMPLETE]
-    if examples and not arm.figures.attempts["compliant"]:
-        reply = examples[0].reply if arm.may_quote else None
-        yield "no reply held a verdict" + (f". One was: {_excerpt(reply)}" if reply else "")
+    if len(arm.data.scored.complete) and not arm.figures.attempts["compliant"]:
+        yield "no reply held a verdict" + (" (one in prose needs a `pattern`)" if _may_be_prose(arm) else "")
 
 
-def _excerpt(reply: str) -> str:
+def _may_be_prose(arm: ArmFacts) -> bool:
+    return any(
+        isinstance(server, GenerativeArm) and len(calls.reason.only("malformed")) for server, calls in arm.servers()
+    )
+
+
+def _first_reply(arm: ArmFacts) -> str | None:
     """With its end, since that is where a traceback names the cause."""
+    examples = (each for each in arm.data.run.examples if each.arm == arm.data.name and each.outcome in COMPLETE)
+    reply = next((each.reply for each in examples if each.reply), None)
+    if reply is None or not arm.may_quote:
+        return None
     text = " ".join(reply.split())
     return text if len(text) <= 300 else f"{text[:150]} ... {text[-150:]}"
 
@@ -287,7 +296,7 @@ _RUN_WARNINGS: dict[Code, tuple[Callable[[RunFacts], Iterator[Seen]], str]] = {
     ),
 }
 _ARM_WARNINGS: dict[Code, tuple[Callable[[ArmFacts], Iterator[str]], str]] = {
-    "few_samples": (_few_samples, "Time more requests."),
+    "few_samples": (_few_samples, "Time more cases, or add a --duration, which sends them again."),
     "overloaded": (_overloaded, "Lower the rate; `sweep --slo` finds the one that it holds."),
     "drift": (
         _drift,
@@ -310,11 +319,11 @@ _ARM_WARNINGS: dict[Code, tuple[Callable[[ArmFacts], Iterator[str]], str]] = {
     ),
     "one_answer": (
         _one_answer,
-        "Check the question and the prompt, and compare its accuracy with the constant-answer baseline.",
+        "Check the question and the prompt, since a judge that always says the same tells you nothing.",
     ),
     "no_verdict": (
         _no_verdict,
-        "Check the judge, the dialect and the prompt; a chat judge that answers in prose needs a `pattern`.",
+        "Check the server's log, the model, the dialect and the prompt.",
     ),
 }
 ADVICE: dict[Code, str] = {code: advice for code, (_, advice) in [*_RUN_WARNINGS.items(), *_ARM_WARNINGS.items()]}

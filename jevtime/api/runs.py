@@ -1,6 +1,7 @@
 """A stored run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -29,15 +30,18 @@ class Run:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
         self._manifest = read_manifest(self.path)
+        self._requirements: Sequence[str] = ()
         self._summaries: dict[tuple[str | None, int, bool], Summary] = {}
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
-    def summary(self, by: str | None = None, deadline: str | float | None = None) -> dict[str, Any]:
+    def summary(
+        self, by: str | None = None, deadline: str | float | None = None, require: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """What `report --format json` prints."""
         return msgspec.json.decode(
-            msgspec.json.encode(self.with_deadline(deadline).summarised(by)), type=dict[str, Any]
+            msgspec.json.encode(self.with_deadline(deadline).requiring(require).summarised(by)), type=dict[str, Any]
         )
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
@@ -52,9 +56,11 @@ class Run:
                 fields["case"] = cases[attempt.case].id if attempt.case >= 0 else None
                 yield fields | {"interval_ms": None if attempt.interval_ns is None else attempt.interval_ns / 1e6}
 
-    def report(self, format: str = "table", deadline: str | float | None = None, **options: Any) -> str:
+    def report(
+        self, format: str = "table", deadline: str | float | None = None, require: Sequence[str] = (), **options: Any
+    ) -> str:
         """What `jevtime report` prints. The options are its flags: by, quality, detail, aggregate_only, bins, chart."""
-        return "".join(self.with_deadline(deadline).rendered(format, **options))
+        return "".join(self.with_deadline(deadline).requiring(require).rendered(format, **options))
 
     @cached_property
     def data(self) -> RunData:
@@ -70,6 +76,16 @@ class Run:
         load = replace(scenario.load, deadline=convert({"deadline": deadline}, Load, "load").deadline)
         other = Run(self.path)
         other._manifest = replace(self._manifest, scenario=replace(scenario, load=load))
+        other._requirements = self._requirements
+        return other
+
+    def requiring(self, limits: Sequence[str] | None) -> "Run":
+        """The same run, whose reports choose among the arms that meet these limits."""
+        if not limits:
+            return self
+        other = copy(self)
+        other._requirements = [limits] if isinstance(limits, str) else limits
+        other._summaries = {}
         return other
 
     @cached_property
@@ -81,7 +97,9 @@ class Run:
             raise InputError("by is the name of one column, and bins is from 1 to 100")
         key = by, bins, aggregate_only
         if key not in self._summaries:
-            self._summaries[key] = summarise(self.arms, by=by, bins=bins, aggregate_only=aggregate_only)
+            self._summaries[key] = summarise(
+                self.arms, by=by, bins=bins, aggregate_only=aggregate_only, requirements=self._requirements
+            )
         return self._summaries[key]
 
     def rendered(

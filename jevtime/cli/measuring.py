@@ -1,6 +1,5 @@
 """The commands that make a run from a scenario."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
@@ -19,6 +18,7 @@ from jevtime.cli.options import (
     Precision,
     Rate,
     Ray,
+    Require,
     Resume,
     ScenarioFile,
     Timeout,
@@ -30,13 +30,10 @@ from jevtime.model.errors import InputError
 
 
 def demo(out: Out = None) -> None:
-    """Time three simulated judges and a student. No key, no network."""
-    from tempfile import TemporaryDirectory
-
+    """Choose among three simulated judges. No key, no network."""
     from jevtime.api.demo import demo_plan
 
-    with TemporaryDirectory() as scratch:
-        perform(demo_plan(Path(scratch)), "demo", out)
+    perform(demo_plan(), "demo", out)
 
 
 def run(
@@ -52,6 +49,7 @@ def run(
     duration: Duration = None,
     precision: Precision = None,
     deadline: Deadline = None,
+    require: Require = None,
     timeout: Timeout = None,
     workers: Workers = None,
     ray: Ray = None,
@@ -63,7 +61,7 @@ def run(
     from jevtime.api.measure import make_plan
 
     plan = make_plan(scenario, arms or (), limit, load_options(context))
-    perform(plan, scenario.stem, out, resume, ray, dry_run)
+    perform(plan, scenario.stem, out, resume, ray, dry_run, requirements=require or ())
 
 
 def sweep(

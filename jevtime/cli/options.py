@@ -22,6 +22,9 @@ Workers = Annotated[int | None, Option(metavar="N", help="Split the load over N 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the workers on this Ray cluster.")]
 Fresh = Annotated[bool, Option("--fresh", help="Mark every request, so that no cache knows it.")]
 Deadline = Annotated[str | None, Option(metavar="300ms", help="Count the verdicts that are right and this quick.")]
+Require = Annotated[
+    list[str] | None, Option(metavar="LIMIT", help="Choose among the judges that meet it: 'accuracy>=90%'. Repeatable.")
+]
 Precision = Annotated[str | None, Option(metavar="5%", help="Go on until the ratios are known this well.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]

@@ -1,6 +1,7 @@
 """Making a planned run and printing its report, or only saying what it would send."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,11 +15,19 @@ if TYPE_CHECKING:
 
 
 def perform(
-    plan: "Plan", label: str, out: Path | None, resume: bool = False, ray: str | None = None, dry_run: bool = False
+    plan: "Plan",
+    label: str,
+    out: Path | None,
+    resume: bool = False,
+    ray: str | None = None,
+    dry_run: bool = False,
+    requirements: Sequence[str] = (),
 ) -> None:
     from jevtime.cli.progress import progress
+    from jevtime.model.limits import parse_requirements
     from jevtime.runner.coordinator.launch import Options, launch
 
+    parse_requirements(requirements, plan.arms, plan.scenario.questions, plan.load.deadline_ms)  # before any is sent
     if dry_run:
         _forecast(plan)
         return
@@ -26,7 +35,7 @@ def perform(
         ending = launch(plan, Options(out=out, label=label, resume=resume, ray=ray, observer=observer))
     from jevtime.api.runs import Run
 
-    finished = Run(ending.folder)
+    finished = Run(ending.folder).requiring(requirements)
     summary = finished.summarised()
     say("")
     try:

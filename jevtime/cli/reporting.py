@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from jevtime.cli.options import Deadline, Output, RunFolder
+from jevtime.cli.options import Deadline, Output, Require, RunFolder
 from jevtime.cli.output import PLAIN_FORMATS, emit, format_for, has_colour, say_blocks, show, warn
 from jevtime.model.errors import InputError
 
@@ -21,6 +21,7 @@ def report(
     output: Output = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Split by a case column, hour or client_host.")] = None,
     deadline: Deadline = None,
+    require: Require = None,
     quality: Annotated[bool, Option("--quality", help="Add accuracy, calibration and agreement in full.")] = False,
     detail: Annotated[bool, Option("--detail", help="Add p99, phases, the client and the method.")] = False,
     aggregate_only: Annotated[bool, Option("--aggregate-only", help="No case text, reply or per-case value.")] = False,
@@ -34,7 +35,7 @@ def report(
     format = format_for(format, output, FORMATS, usual="svg" if chart else "table")
     if chart and format != "svg":
         raise InputError("--chart goes with --format svg")
-    opened = Run(run).with_deadline(deadline)
+    opened = Run(run).with_deadline(deadline).requiring(require)
     colour = output is None and has_colour(sys.stdout)
     emit(
         opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),

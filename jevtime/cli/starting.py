@@ -18,6 +18,7 @@ from jevtime.cli.options import (
     Out,
     Precision,
     Rate,
+    Require,
     Resume,
     Timeout,
     Workers,
@@ -53,6 +54,7 @@ def time(
     duration: Duration = None,
     precision: Precision = None,
     deadline: Deadline = None,
+    require: Require = None,
     timeout: Timeout = None,
     workers: Workers = None,
     fresh: Fresh = False,
@@ -72,7 +74,14 @@ def time(
         say(f"To change these guesses: --state, --label, or jevtime init --cases {shlex.quote(str(cases))}\n")
     if dry_run and assumed:
         say(f"A dry run asks no server, so it assumes System One for {', '.join(assumed)}.")
-    perform(plan if dry_run else ask_servers(plan, assumed), "time", out, resume, dry_run=dry_run)
+    perform(
+        plan if dry_run else ask_servers(plan, assumed),
+        "time",
+        out,
+        resume,
+        dry_run=dry_run,
+        requirements=require or (),
+    )
 
 
 def init(

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -153,3 +153,15 @@ def check_deadline(limits: list[Limit], deadline_ms: float | None) -> None:
     for limit in limits:
         if limit.figure in DEADLINE_FIGURES and deadline_ms is None:
             raise InputError(f"{limit.text!r} needs a deadline, as in --deadline 300ms")
+
+
+def parse_requirements(
+    texts: Iterable[str], arms: Collection[str], questions: Collection[str], deadline_ms: float | None
+) -> list[Limit]:
+    """The limits of a report, which has no baseline."""
+    limits = [parse_limit(text, arms, questions) for text in texts]
+    check_deadline(limits, deadline_ms)
+    for limit in limits:
+        if limit.relative:
+            raise InputError(f"{limit.text!r} is relative, so it needs `jevtime check` with --baseline")
+    return limits

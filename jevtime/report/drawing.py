@@ -15,11 +15,13 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
-from jevtime.report.text.blocks import Block, Grid, Heading
+from jevtime.report.text.blocks import Block, Grid, Heading, Paragraph
 from jevtime.report.words import printable
 
 _WIDTH = 80
 _GAP = 2
+_INDENT = "  "
+_MOST_HEADER_LINES = 4
 _LEAST_TEXT_WIDTH = 12
 _MOST_NUMBER_WIDTH = _WIDTH - _GAP - _LEAST_TEXT_WIDTH
 _STYLES = {"strong": "bold", "quiet": "dim", "warning": "yellow"}
@@ -45,7 +47,8 @@ class _Name(Struct, frozen=True):
         if _widest(self.text.split()) <= options.max_width:
             yield Text(self.text)
         else:
-            yield Text("\n".join(textwrap.wrap(self.text, options.max_width)))
+            indent = _INDENT if options.max_width >= _LEAST_TEXT_WIDTH else ""  # shows where the next row starts
+            yield Text("\n".join(textwrap.wrap(self.text, options.max_width, subsequent_indent=indent)))
 
 
 def draw(blocks: Iterable[Block], colour: bool = False) -> str:
@@ -58,12 +61,24 @@ def draw(blocks: Iterable[Block], colour: bool = False) -> str:
         previous = block
         if isinstance(block, Grid):
             _draw_grid(console, block)
-        elif isinstance(block, Heading):
-            console.print(Text(printable(block.text), "bold"))
+        elif isinstance(block, Paragraph):
+            _draw_paragraph(console, block)
+        elif block.is_major:
+            console.rule(Text(printable(block.text), "bold"), align="left", style="dim")
         else:
-            prefix = "warning: " if block.tone == "warning" else ""
-            console.print(Text(prefix + printable(block.text), _STYLES.get(block.tone, "")))
+            console.print(Text(printable(block.text), "bold"))
     return "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
+
+
+def _draw_paragraph(console: Console, paragraph: Paragraph) -> None:
+    """Where it has several statements, their later lines are indented, so that each one's start stands out."""
+    prefix = "warning: " if paragraph.tone == "warning" else ""
+    statements = (prefix + printable(paragraph.text)).split("\n")
+    indent = _INDENT if len(statements) > 1 else ""
+    for statement in statements:
+        first, *rest = Text(statement).wrap(console, _WIDTH - len(indent), overflow="fold")
+        lines = [first.plain, *(indent + line.plain for line in rest)]
+        console.print(Text("\n".join(map(str.rstrip, lines)), _STYLES.get(paragraph.tone, "")))
 
 
 def _draw_grid(console: Console, grid: Grid) -> None:
@@ -98,19 +113,32 @@ def _parts_that_fit(columns: list[_Column]) -> list[list[_Column]]:
 
 
 def _table(columns: list[_Column]) -> Table:
-    headers_wrap = _total_width(column.full_width for column in columns) > _WIDTH
     table = Table(box=None, padding=(0, _GAP // 2), pad_edge=False, header_style="cyan")
-    for column in columns:
+    for column, width in zip(columns, _widths(columns), strict=True):
         if column.is_text:
             table.add_column(Text(column.header), overflow="fold")
         else:
-            width = column.least_width if headers_wrap else column.full_width
             table.add_column(Text(column.header), overflow="fold", justify="right", width=width)
     for row in zip(*(column.cells for column in columns), strict=True):
         table.add_row(
             *(_Name(cell) if column.is_text else Text(cell) for column, cell in zip(columns, row, strict=True))
         )
     return table
+
+
+def _widths(columns: list[_Column]) -> list[int]:
+    """Headers wrap into as few lines as leave the text whole."""
+    for lines in range(1, _MOST_HEADER_LINES):
+        widths = [column.full_width if column.is_text else _width_within(column, lines) for column in columns]
+        if _total_width(widths) <= _WIDTH:
+            return widths
+    return [column.least_width for column in columns]
+
+
+def _width_within(column: _Column, header_lines: int) -> int:
+    widths = range(column.least_width, column.full_width)
+    fitting = (width for width in widths if len(textwrap.wrap(column.header, width)) <= header_lines)
+    return column.full_width if header_lines == 1 else next(fitting, column.full_width)
 
 
 def _one_line(text: str) -> str:

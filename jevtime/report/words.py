@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any
 
 NOTHING = "-"
@@ -29,7 +29,7 @@ def seconds(value: float | None) -> str:
 
 
 def rate(value: float | None) -> str:
-    return f"{value:,.0f}" if value is not None and value >= 1000 else ms(value)
+    return f"{value:,.0f}" if value is not None and not 0 < value < 1000 else ms(value)
 
 
 def share(value: float | None) -> str:
@@ -46,6 +46,10 @@ def dollars(value: float | None, at_least: bool = False) -> str:
         return NOTHING
     decimals = _decimals(value, {10: 2, 0.01: 3}, 5) if value else 2
     return f"{'at least ' if at_least else ''}${value:,.{decimals}f}"
+
+
+def whole_dollars(value: float, at_least: bool = False) -> str:
+    return f"{'at least ' if at_least else ''}${math.ceil(round(value, 2)):,}"
 
 
 def number(value: float | None) -> str:
@@ -101,3 +105,18 @@ def duration(milliseconds: float) -> str:
 def about(count: float) -> str:
     """To three digits."""
     return f"{float(f'{count:.3g}'):,.0f}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """A list that stays short."""
+    if len(names) <= most:
+        return listed(names)
+    return listed([*names[: most - 1], f"{len(names) - most + 1:,} others"])
+
+
+def verb(subjects: Sized, for_one: str, for_several: str) -> str:
+    return for_one if len(subjects) == 1 else for_several
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

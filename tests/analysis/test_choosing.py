@@ -37,7 +37,8 @@ def test_a_deadline_can_reverse_the_ranking(reversed_ranking):
     curve = {point["ms"]: point["right_on_time"] for point in large["curve"]}
     assert (curve[80], curve[100], curve[800], curve[1000]) == (0, 0.43, 0.43, 1) and max(curve) == 1000
     shown = " ".join(reversed_ranking.report(deadline=0.3, detail=True).split())
-    assert "small is right and on time more often than large. Unsure whether small is right and on time" in shown
+    assert "small is right and on time more often than large (by 40.0 points" in shown
+    assert "Unsure whether small is right and on time more often than medium" in shown
     assert "at other deadlines" in shown and "Right and on time" in reversed_ranking.report(
         "svg", 0.3, chart="right-on-time"
     )
@@ -90,8 +91,8 @@ def test_an_hourly_price_is_spread_over_the_measured_rate_and_breaks_even():
     run = simulate({"local": priced(hour=1.8), "dear": priced(request=0.0004), "cheap": priced(request=0.00001)})
     assert [run.summary.arms["local"].cost_per_1000, run.summary.frontier[0].cost_per_1000] == pytest.approx([0.05] * 2)
     assert [point.per_day for point in run.summary.break_even] == pytest.approx([108_000, 4_320_000])
-    assert "Above 108,000 decisions a day, dear costs more than local." in said(run)
-    assert "would have to serve 4,320,000 decisions a day (50.0/s). This run showed 864,000 a day" in said(run)
+    assert "Above 108,000 cases a day, dear costs more than local." in said(run)
+    assert "would have to serve 4,320,000 cases a day (50.0/s). This run showed 864,000 a day" in said(run)
     assert list(verdicts(run.analysed, "local.cost<0.06", "local.cost<0.04").values()) == ["holds", "fails"]
 
 
@@ -115,14 +116,14 @@ def test_a_need_ends_in_replicas_and_a_monthly_cost():
     assert (local.replicas, local.monthly_cost) == (4, pytest.approx(3504))
     assert (hosted.replicas, hosted.monthly_cost) == (None, pytest.approx(13_140))
     assert "For 50/s, local needs 4 replicas, $3,504 a month." in said(run)
-    assert "but it was not shown to hold that rate. That assumes evenly spaced arrivals" in said(run)
+    assert "but it was not shown to hold that rate." in said(run) and "That assumes evenly spaced arrivals" in said(run)
 
 
 def test_the_options_reach_the_report(judge, cli, scenario):
     server = judge(after(0.005))
-    assert "Within 300 ms" in cli("time", server.url, "--deadline", "300ms", "--limit", 5, "--out", "run").stdout
+    assert "within 300 ms" in cli("time", server.url, "--deadline", "300ms", "--limit", 5, "--out", "run").stdout
     assert open_run("run").summary()["arms"].popitem()[1]["deadline"]["ms"] == 300
-    assert "Within 1 ms" in cli("report", "run", "--deadline", "1ms").stdout
+    assert "within 1 ms" in cli("report", "run", "--deadline", "1ms").stdout
     sweep = ["sweep", scenario(server.url), "--rate", 200, "--duration", "0.5s", "--need", "60000/min"]
     assert "1000/s" in cli(*sweep, "--slo", "on_time>=90%", "--deadline", "5s").stdout
     assert "goes with --slo" in cli(*sweep, code=2).stderr

@@ -8,7 +8,7 @@ from jevtime.api.measure import make_plan
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Level
 from jevtime.report.drawing import draw
-from jevtime.report.text.answer import answer
+from jevtime.report.text.outline import outline
 from jevtime.stats.estimates import Estimate
 from jevtime.stats.speeds import shared_by
 from tests.support.queues import Queue
@@ -17,7 +17,7 @@ from tests.support.trials import DIFFERENT, many_arms, steps, trend, two_arms, t
 
 
 def said(run):
-    return " ".join(draw(answer(run.summary)).split())
+    return " ".join(draw(outline(run.summary, detail=False, with_warnings=True)).split())
 
 
 def share_different(pairs):
@@ -76,7 +76,7 @@ def test_each_conclusion_has_its_own_words():
         "Unsure whether" in in_blocks and "To settle speed, time both as arms of one run that take turns" in in_blocks
     )
     few = said(simulate({name: Judge(timing("lognormal:30ms:0.5"), accuracy=0.8) for name in "ab"}, cases=40))
-    assert "differs in accuracy" in few and "To settle accuracy, time about" in few
+    assert "Most accurate: unsure between" in few and "To settle accuracy, time about" in few
 
 
 def test_the_headline_shows_what_retries_add():

@@ -8,10 +8,14 @@ import pytest
 from jevtime.analysis.factors import grid_summaries
 from jevtime.analysis.pairs import pairs
 from jevtime.model.records import Attempt
-from jevtime.report.text.conclusions import conclusions
+from jevtime.report.text.factors import grid_lines
 from tests.support.fake import after, completion
 from tests.support.grids import findings, simulated_grid
 from tests.support.simulation import errors
+
+
+def lines_of(run):
+    return list(grid_lines("g", run.summary.grids["g"]))
 
 
 def grid_of(seed, **options):
@@ -46,7 +50,7 @@ def test_each_factor_gets_a_line_in_place_of_neighbours():
     assert (slow.value, slow.ratio.change, alike.ratio.verdict) == ("0", pytest.approx(2.8, rel=0.05), "same")
     assert factors["f1"].accuracy[0].difference.change == pytest.approx(-0.25, abs=0.04)
     assert findings(run.summary.grids["g"]) == {("speed", "f0"), ("accuracy", "f1")}
-    heading, *lines = conclusions(run.summary)
+    heading, *lines = lines_of(run)
     assert heading.startswith("The factors of g") and [line[:3] for line in lines[:3]] == ["f0:", "f1:", "f2:"]
     assert "accuracy is -2" in lines[1] and "the same in speed, within" in lines[2] and "accuracy" not in lines[2]
 
@@ -56,7 +60,7 @@ def test_effects_that_cancel_out_are_not_called_the_same():
     [dependence] = run.summary.grids["g"].factors["f0"].speed[0].depends_on
     assert dependence.factor == "f1"
     assert list(dependence.ratios.values()) == pytest.approx([1 / 1.5, 1.5], rel=0.08)
-    line = conclusions(run.summary)[1]
+    line = lines_of(run)[1]
     assert "depends on f1" in line and "the same" not in line
 
 
@@ -82,7 +86,7 @@ def test_a_value_that_gives_no_verdict_wins_nothing():
     grid = run.summary.grids["g"]
     assert grid.standings.beaten == ["g f0:0 f1:0", "g f0:0 f1:1"]
     assert grid.factors["f0"].coverage[0].difference.change == -1
-    assert "too few cases in common" in conclusions(run.summary)[1]
+    assert "too few cases in common" in lines_of(run)[1]
 
 
 def test_a_slower_arm_is_not_beaten_if_it_is_cheaper():

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from jevtime import InputError, open_run
+from jevtime.api.demo import demo_plan
 from jevtime.api.targets import scenario_of
+from jevtime.model.endpoint import address_of
 from tests.support.fake import after, completion, http
 from tests.support.programs import JEVTIME
 
@@ -16,13 +18,21 @@ from tests.support.programs import JEVTIME
 def test_the_demo_compares_judges_and_says_which_are_simulated(cli):
     shown = cli("demo").stdout
     [folder] = Path("results").iterdir()
-    arms = json.loads((folder / "summary.json").read_text())["arms"]
+    summary = json.loads((folder / "summary.json").read_text())
     assert shown.startswith("Simulated: hosted, local, generative.") and max(map(len, shown.splitlines())) <= 80
-    assert arms["generative"]["reasons"]["truncated"] and not arms["student"]["simulated"]
-    assert arms["student"]["quality"]["verdict"]["accuracy"] > 0.8 and cli("report", folder).stdout == shown
+    leaders = {lead: summary["choice"][lead]["arms"] for lead in ("fastest", "most_accurate", "cheapest")}
+    assert (
+        leaders["most_accurate"] == ["generative"] and "hosted" in leaders["fastest"] and "local" in leaders["cheapest"]
+    )
+    assert summary["arms"]["generative"]["reasons"]["truncated"] and cli("report", folder).stdout == shown
     assert not [
         path for path in folder.rglob("*.*") if sys.prefix in path.read_text() or os.getcwd() in path.read_text()
     ]
+
+
+def test_the_demo_takes_no_port_that_the_system_may_hand_out_before_its_servers_are_up():
+    ports = {address_of(server.url).port for server in demo_plan().scenario.servers.values()}
+    assert len(ports) == 3 and max(ports) < 32768
 
 
 def test_help_imports_nothing_heavy():
@@ -110,7 +120,7 @@ def test_a_report_cannot_overwrite_its_run(judge, run, cli):
     run(judge(), out="run")
     assert "part of a run" in cli("report", "run", "--output", "run/manifest.json", code=2).stderr
     cli("report", "run", "--output", "run/report.md")
-    assert Path("run/report.md").read_text().startswith("| arm |")
+    assert "| judge |" in Path("run/report.md").read_text()
 
 
 def test_a_terminal_gets_the_live_view_and_a_pipe_plain_lines(judge, cli, scenario):

@@ -22,4 +22,4 @@ def test_openai_a_vote_and_deepeval_beside_the_chat_arm():
         ("chat", "openai", "vote", "deepeval"), 10
     )
     assert arms["vote"]["tokens"]["input"] > 2 * arms["openai"]["tokens"]["input"] > 0
-    assert "interleaved" in run.report()
+    assert "took turns" in " ".join(run.report().split())

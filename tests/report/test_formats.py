@@ -43,10 +43,12 @@ def test_every_format_agrees(tmp_path, compliant):
     assert [latency["median"], latency["p95"]] == pytest.approx(
         np.percentile(values, [50, 95]) if values else [None] * 2
     )
-    headline = " ".join(["a", words.share(arm["coverage"]), words.ms(latency["median"]), words.ms(latency["p95"])])
+    headline = " ".join(
+        ["a", words.share(arm["coverage"]), *(words.ms(latency[at]) for at in ("median", "p95") if values)]
+    )
     for name in ("table", "md", "html"):
         text = " ".join(re.sub(r"<[^>]*>|\||\\", " ", run.report(name).partition("<script>")[0]).split())
-        assert headline in text and f"2 truncated, 1 timeout, of {compliant + 3} assigned" in text
+        assert headline in text and "cut off at the token cap (2), timed out (1)" in text
     Path("log.hdr").write_text(run.report("hdr"))
     histogram = HistogramLogReader("log.hdr", HdrHistogram(1, 3600 * 10**9, 3)).get_next_interval_histogram()
     assert (histogram.get_tag(), histogram.get_total_count()) == ("a", compliant)
@@ -95,7 +97,7 @@ def test_by_splits_coverage_latency_and_quality(tmp_path):
 def test_long_names_cost_no_digit(tmp_path):
     name = "an-arm-with-a-name-of-more-than-forty-characters"
     lines = mixed(tmp_path, 40, arm=name).report(quality=True, detail=True).splitlines()
-    assert max(map(len, lines)) <= 80 and "more-than-forty-characters" in lines
+    assert max(map(len, lines)) <= 80 and any(line.startswith("  ") and line.endswith("characters") for line in lines)
     assert any(" ".join(line.split()).endswith(" 40/43 93.0% 81.4% to 97.6% 100.0% 93.0% 100.0%") for line in lines)
 
 

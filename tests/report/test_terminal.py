@@ -56,10 +56,10 @@ def test_numbers_line_up_after_wide_characters():
 
 def test_a_long_name_wraps_at_a_hyphen():
     grid = Grid(["arm", *"ABCD"], [["llama-3.3-70b-instruct-turbo-fp8-us-east", *["1,234,567.8"] * 4]])
-    assert [line.split()[0] for line in draw([grid]).splitlines()] == [
+    assert [line[:26].rstrip() for line in draw([grid]).splitlines()] == [
         "arm",
         "llama-3.3-70b-instruct-",
-        "turbo-fp8-us-east",
+        "  turbo-fp8-us-east",
     ]
 
 
@@ -82,3 +82,13 @@ def test_a_number_wider_than_the_page_keeps_its_digits():
 def test_markup_and_control_characters_stay_text():
     hostile = "[red]:smile:\x1b[2J"
     assert draw([Grid([hostile, hostile], [[hostile, hostile]])]).count("[red]:smile:\\x1b[2J") == 4
+
+
+def test_headers_wrap_into_as_few_lines_as_fit():
+    grid = Grid(["judge", *["cost per 1,000 cases"] * 5], [["a", *["$1"] * 5]])
+    assert [line.split()[-2:] for line in draw([grid]).splitlines()[:2]] == [["cost", "per"], ["1,000", "cases"]]
+
+
+def test_each_statement_of_a_paragraph_stands_out():
+    lines = draw([Paragraph("one " * 30 + "\ntwo")]).splitlines()
+    assert [line[:5] for line in lines] == ["one o", "  one", "two"]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from jevtime.report.formats import View
 from jevtime.report.text.blocks import Block, Grid, Heading
-from jevtime.report.text.outline import how_sure, which_one, why
+from jevtime.report.text.names import with_short_names
+from jevtime.report.text.outline import outline
 from jevtime.report.text.quality import quality
 from jevtime.report.text.timing import environment
 from jevtime.report.words import printable
@@ -15,9 +16,9 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "://": ":&
 
 
 def render(view: View) -> Iterator[str]:
-    summary = view.summary
-    details = [*why(summary, view.detail), *(quality(summary) if view.quality else ()), *environment(summary)]
-    yield draw([*which_one(summary), *how_sure(summary), *details])
+    blocks = list(outline(view.summary, view.detail, with_warnings=True))
+    blocks += quality(view.summary) if view.quality else ()
+    yield draw(with_short_names([*blocks, *environment(view.summary)], view.summary.arms))
 
 
 def _escaped(text: str) -> str:
@@ -31,7 +32,7 @@ def _block(block: Block) -> str:
         rows = [map(_escaped, block.headers), rules, *(map(_escaped, row) for row in block.rows)]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
     if isinstance(block, Heading):
-        return f"### {_escaped(block.text)}"
+        return f"{'##' if block.is_major else '###'} {_escaped(block.text)}"
     return {"strong": "**{}**", "warning": "> **Warning:** {}"}.get(block.tone, "{}").format(_escaped(block.text))
 
 

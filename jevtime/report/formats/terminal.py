@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from jevtime.report.drawing import draw as draw
 from jevtime.report.formats import View
-from jevtime.report.text.outline import how_sure, which_one, why
+from jevtime.report.text.names import with_short_names
+from jevtime.report.text.outline import outline
 from jevtime.report.text.quality import quality
 from jevtime.report.text.timing import environment
 
 
 def render(view: View) -> Iterator[str]:
-    blocks = [*which_one(view.summary), *how_sure(view.summary, with_warnings=False), *why(view.summary, view.detail)]
+    blocks = list(outline(view.summary, view.detail, with_warnings=False))
     blocks += quality(view.summary) if view.quality else ()
     blocks += environment(view.summary) if view.detail else ()
-    yield draw(blocks, view.colour)
+    yield draw(with_short_names(blocks, view.summary.arms), view.colour)

@@ -1,51 +1,49 @@
-"""How a report opens: a row for each arm, and the comparison in sentences."""
+"""How a report opens: which judge to take, what each leader gives up, and a row for each."""
 
 from collections.abc import Iterator
 
-from jevtime.analysis.arm_summary import ArmSummary, GroupFigures
+from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text import money
-from jevtime.report.text.blocks import Block, Grid, Paragraph
-from jevtime.report.text.conclusions import conclusions, in_time_conclusions
-from jevtime.report.text.deadline import in_time
+from jevtime.report.text.blocks import MOST_SENTENCES, Block, Paragraph, first_few, paragraphs, section, table
+from jevtime.report.text.factors import grid_lines
+from jevtime.report.text.failures import without_verdict
+from jevtime.report.text.leads import leads, longer_waits
+from jevtime.report.text.limits import against_limits
 from jevtime.report.text.sweep import sweep
 
-_HEADERS = ("arm", "coverage", "median ms", "p95 ms", "verdicts/s", "accuracy", "per 1,000")
-_MATERIALLY_LONGER = 1.1
-
-
-def accuracy(figures: GroupFigures) -> str:
-    """Of the first question that has gold labels."""
-    return words.share(next((quality.accuracy for quality in figures.quality.values() if quality.n), None))
+_HEADERS = ("judge", "answered", "median ms", "p95 ms", "verdicts a second", "accuracy", "cost per 1,000 cases")
 
 
 def answer(summary: Summary) -> Iterator[Block]:
-    if simulated := [name for name, arm in summary.arms.items() if arm.simulated]:
-        names = "every arm" if len(simulated) == len(summary.arms) > 4 else ", ".join(simulated)
-        yield Paragraph(
-            f"Simulated: {names}. Timed for real, but the latency, accuracy and cost are made up.", "strong"
-        )
-    if summary.partial:
-        yield Paragraph("Partial run: not every case was decided.", "strong")
-    if any(arm.levels for arm in summary.arms.values()):
-        for name, arm in summary.arms.items():
-            yield from sweep(name, arm)
-        yield from _paragraphs(money.sizings(summary), money.break_evens(summary))
+    yield from (Paragraph(text, "strong") for text in _cautions(summary))
+    yield from against_limits(summary)
+    if summary.is_sweep():
+        yield from sweep(summary)
         return
-    yield Grid(_HEADERS, [_row(name, summary.arms[name]) for name in summary.sorted_arms])
-    yield from _paragraphs([note for name, arm in summary.arms.items() for note in _beside_the_row(name, arm)])
-    yield from in_time(summary)
-    yield from _paragraphs(in_time_conclusions(summary), conclusions(summary), money.break_evens(summary))
+    yield from paragraphs(leads(summary))
+    rows = [_row(name, arm) for name, arm in summary.in_order()]
+    if any(arm.assigned for arm in summary.arms.values()):
+        yield table(_HEADERS, rows)
+        yield Paragraph(" ".join(_key(summary)), "quiet")
+    yield from _waits(summary)
+    yield from paragraphs(_unknown_costs(summary))
+    yield from paragraphs(*(grid_lines(name, grid) for name, grid in summary.grids.items()))
+    yield from paragraphs(money.break_evens(summary))
 
 
-def method(summary: Summary) -> Iterator[Block]:
-    if not any(arm.levels for arm in summary.arms.values()):
-        yield Paragraph(_method(summary), "quiet")
-
-
-def _paragraphs(*topics: list[str]) -> Iterator[Block]:
-    return (Paragraph("\n".join(sentences)) for sentences in topics if sentences)
+def _cautions(summary: Summary) -> Iterator[str]:
+    """What a reader must know before any figure."""
+    if simulated := [name for name, arm in summary.arms.items() if arm.simulated]:
+        names = "every judge" if len(simulated) == len(summary.arms) > 4 else ", ".join(simulated)
+        yield f"Simulated: {names}. Timed for real, but the latency, accuracy and cost are made up."
+    if summary.partial:
+        stopped = [name for name, arm in summary.arms.items() if arm.stopped]
+        cause = f"{words.some(stopped)} stopped early" if stopped else "not every case was decided"
+        yield f"Partial run: {cause}."
+    if causes := without_verdict(summary):
+        yield "\n".join(causes)
 
 
 def _row(name: str, arm: ArmSummary) -> list[str]:
@@ -55,51 +53,40 @@ def _row(name: str, arm: ArmSummary) -> list[str]:
         words.ms(arm.latency_ms.compliant.median),
         words.ms(arm.latency_ms.compliant.p95),
         words.rate(arm.throughput.compliant_per_s),
-        accuracy(arm),
+        words.share(arm.accuracy()),
         words.dollars(arm.cost_per_1000, at_least=arm.cost_is_lower_bound),
     ]
 
 
-def _beside_the_row(name: str, arm: ArmSummary) -> Iterator[str]:
-    """What the row alone would understate."""
-    headline, waited = arm.latency_ms.compliant, arm.latency_ms.to_verdict
-    longer = [
-        f"{words.ms(wait)} ms at {place}"
-        for place, shown, wait in (("the median", headline.median, waited.median), ("p95", headline.p95, waited.p95))
-        if shown and wait and wait > shown * _MATERIALLY_LONGER + 1
-    ]
-    was_retried = sum(arm.attempt_reasons.values()) > sum(arm.reasons.values())
-    if longer and (was_retried or arm.client.queued):
-        yield f"{name}: with {'retries' if was_retried else 'queueing'}, a verdict takes {words.listed(longer)}."
-    if arm.cost_is_lower_bound:
-        most = f", which could make it {words.dollars(arm.most_cost_per_1000)}" if arm.most_cost_per_1000 else ""
-        unpriced = words.counted(arm.unpriced_attempts, "request")
-        yield f"{name}: its cost leaves out {unpriced} that may have been billed{most}."
+def _key(summary: Summary) -> Iterator[str]:
+    arms = summary.arms.values()
+    yield "Answered is the share of cases that got a usable verdict."
+    if any(arm.latency_ms.compliant.n for arm in arms):
+        yield "Half of those came within the median, and 95% within p95."
+    if any(arm.accuracy() is not None and (arm.coverage or 0) < 1 for arm in arms):
+        yield "Accuracy counts a missing verdict as wrong."
 
 
-def _method(summary: Summary) -> str:
-    about = summary.run
-    load = next(filter(None, (arm.throughput.load for arm in summary.arms.values())), None)
-    parts = [words.counted(about.cases, "case")]
-    if about.imported:
-        parts.append("imported")
-    elif load:
-        parts.append(f"load: {load}")
-    if summary.pairs and not about.imported:
-        took_turns = any(pair.took_turns for pair in summary.pairs)
-        parts.append("interleaved" if took_turns else "one block for each arm, so the intervals allow for drift")
-    sentences = [", ".join(parts) + ".", f"Latency covers compliant responses; percentiles by {about.percentiles}."]
-    if summary.run.arrivals != "closed" and any(pair.took_turns for pair in summary.pairs):
-        sentences.append("Each arm had that rate in its own turns; `sweep` shows whether a quota allows it for long.")
-    if load == "serial":
-        sentences.append("A serial rate is not capacity.")
-    if any(arm.cost_per_hour for arm in summary.arms.values()):
-        sentences.append("An hourly price is spread over the decisions at this load.")
-    qualities = next(iter(summary.arms.values())).quality
-    graded = [name for name, quality in qualities.items() if quality.n]
-    if graded and len(qualities) > 1:
-        sentences.append(f"Accuracy is for {graded[0]!r}.")
-    if graded and any(arm.assigned > about.cases for arm in summary.arms.values()):
-        sentences.append("Accuracy counts only the first decision on each case.")
-    sentences += [f"{arm} went through the proxy {proxy}." for arm, proxy in about.proxies.items()]
-    return " ".join(sentences)
+def _waits(summary: Summary) -> Iterator[Block]:
+    """Where the row alone would understate the wait."""
+    waits = {name: longer for name, arm in summary.in_order() if (longer := longer_waits(arm))}
+    if len(waits) > MOST_SENTENCES:
+        rows = ([name, words.ms(wait.median_ms), words.ms(wait.p95_ms), wait.cause] for name, wait in waits.items())
+        yield from section("The wait for a verdict is longer", ("judge", "median ms", "p95 ms", "with"), rows, 3)
+        return
+    sentences = []
+    for name, wait in waits.items():
+        places = {"the median": wait.median_ms, "p95": wait.p95_ms}
+        times = [f"{words.ms(ms)} ms at {place}" for place, ms in places.items() if ms]
+        sentences.append(f"{name}: with {wait.cause}, a verdict takes {words.listed(times)}.")
+    yield from paragraphs(sentences)
+
+
+def _unknown_costs(summary: Summary) -> list[str]:
+    sentences = []
+    for name, arm in summary.in_order():
+        if arm.cost_is_lower_bound:
+            most = f", which could make it {words.dollars(arm.most_cost_per_1000)}" if arm.most_cost_per_1000 else ""
+            unpriced = words.counted(arm.unpriced_attempts, "request")
+            sentences.append(f"{name}: its cost leaves out {unpriced} that may have been billed{most}.")
+    return first_few(sentences, "The costs of {} other judges leave some out too.")

@@ -1,98 +1,128 @@
-"""A run's comparisons as sentences. Each is one of three: different, the same within a margin, or unsure."""
+"""The intervals behind the answer. Each conclusion is one of three: different, the same within a margin, or unsure.
 
-from collections.abc import Callable
-from itertools import pairwise
+Every arm is held against the leader, and not against its neighbour in the table.
+"""
 
-from msgspec import Struct
+from collections.abc import Iterator
 
-from jevtime.analysis.changes import Change
-from jevtime.analysis.pairs import Pair
+from jevtime.analysis.arm_summary import ArmSummary
+from jevtime.analysis.choice import Lead, Limits
+from jevtime.analysis.gaps import Gap
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
-from jevtime.report.text.factors import grid_lines
+from jevtime.report.text.blocks import MOST_SENTENCES, Block, first_few, paragraphs, section
+from jevtime.report.text.deadline import in_time
+from jevtime.report.text.findings import line_of
+from jevtime.report.text.leads import comparative, in_time_words, margin_words, only_one_timed
 from jevtime.report.text.remedies import to_settle
 
 
-class _Phrases(Struct, frozen=True):
-    better: str
-    same: str
-    unsure: str
+def conclusions(summary: Summary, detail: bool) -> Iterator[Block]:
+    choice = summary.choice
+    if choice.limits:
+        yield from paragraphs(_unsure_limits(choice.limits))
+    topics = {"speed": choice.fastest, "accuracy": choice.most_accurate}
+    topics[f"being {in_time_words(summary)}"] = choice.most_in_time
+    leads = {topic: lead for topic, lead in topics.items() if lead}
+    yield from paragraphs(*(_against_leader(summary, topic, lead) for topic, lead in leads.items()))
+    if name := only_one_timed(summary):
+        yield from paragraphs(_own_intervals(name, summary.arms[name]))
+    if detail:
+        for topic, lead in leads.items():
+            yield from _every_gap(topic, lead)
+        yield from in_time(summary)
 
 
-_ACCURACY = _Phrases(
-    better="{best} is more accurate than {others}.",
-    same="{best} is the same in accuracy as {others}, within {margin}.",
-    unsure="Unsure whether {best} differs in accuracy from {others}.",
-)
-
-
-def conclusions(summary: Summary) -> list[str]:
-    factors = [line for name, grid in summary.grids.items() for line in grid_lines(name, grid)]
-    return _between_arms(summary) + factors
-
-
-def _between_arms(summary: Summary) -> list[str]:
-    """Against other arms, a grid is represented by its fastest and by its most accurate."""
-    grid_of = {arm: grid for grid in summary.grids.values() for arm in grid.arms}
-    by_speed = [arm for arm in summary.by_speed if arm not in grid_of or arm == grid_of[arm].fastest]
-    pairs = {(pair.a, pair.b): pair for pair in summary.pairs}
-    speeds = [pairs.get((slower, faster)) or pairs[faster, slower] for faster, slower in pairwise(by_speed)]
-    sentences = [_speed(pair, summary) for pair in speeds]
-    settling = to_settle("speed", [pair.remedy for pair in speeds])
-    if (best := summary.most_accurate) is not None:
-        left_out = {arm for arm, grid in grid_of.items() if arm != grid.most_accurate or best in grid.arms} - {best}
-        rivals = _rivals(best, summary, lambda pair: pair.accuracy)
-        rivals = {name: change for name, change in rivals.items() if name not in left_out}
-        sentences += _best_against(best, rivals, _ACCURACY)
-        settling += to_settle("accuracy", [change.remedy for change in rivals.values()])
-    return sentences + settling
-
-
-def in_time_conclusions(summary: Summary) -> list[str]:
-    if (best := summary.most_in_time) is None:
-        return []
-    deadline = summary.arms[best].deadline
-    topic = "right and on time" if deadline and deadline.right_on_time is not None else "on time"
-    phrases = _Phrases(
-        better=f"{{best}} is {topic} more often than {{others}}.",
-        same=f"{{best}} is {topic} as often as {{others}}, within {{margin}}.",
-        unsure=f"Unsure whether {{best}} is {topic} more often than {{others}}.",
-    )
-    rivals = _rivals(best, summary, lambda pair: pair.in_time)
-    return _best_against(best, rivals, phrases) + to_settle("that", [change.remedy for change in rivals.values()])
-
-
-def _speed(pair: Pair, summary: Summary) -> str:
-    if not pair.median_ratio:
-        return f"{pair.a} and {pair.b} answered no case in common, so their speeds cannot be compared."
-    slower, faster, ratio, interval = pair.a, pair.b, pair.median_ratio, pair.median_ratio_ci
-    if ratio < 1:
-        slower, faster, ratio = faster, slower, 1 / ratio
-        interval = interval and (1 / interval[1], 1 / interval[0])
-    spread = f"95% interval {words.between(interval, words.times)}" if interval else "too few cases for an interval"
-    cases = ""
-    if pair.common_cases < min(summary.run.cases, max(summary.arms[name].assigned for name in (slower, faster))):
-        cases = f", on the {pair.common_cases:,} cases that both answered"
-    if pair.speed == "same":
-        margin = words.rounded_up(pair.same_within or 0, "%")
-        return f"{slower} and {faster} are the same in speed, within {margin}{cases}."
-    if pair.speed == "unsure":
-        return f"Unsure whether {slower} is slower than {faster} ({words.times(ratio)}x; {spread}){cases}."
-    return f"{slower} takes {words.times(ratio)}x as long as {faster} ({spread}){cases}."
-
-
-def _rivals(best: str, summary: Summary, change_of: Callable[[Pair], Change | None]) -> dict[str, Change]:
-    own_pairs = (pair for pair in summary.pairs if best in (pair.a, pair.b))
-    return {pair.b if pair.a == best else pair.a: change for pair in own_pairs if (change := change_of(pair))}
-
-
-def _best_against(best: str, rivals: dict[str, Change], phrases: _Phrases) -> list[str]:
-    """The arm that scored highest, against each of the others."""
-    others: dict[str, list[str]] = {phrases.better: [], phrases.same: [], phrases.unsure: []}
-    for name, change in rivals.items():
-        phrase = {"same": phrases.same, "unsure": phrases.unsure}.get(change.verdict, phrases.better)
-        others[phrase].append(name)
-    margin = words.rounded_up(max((change.within or 0 for change in rivals.values()), default=0), " pt")
-    return [
-        phrase.format(best=best, others=words.listed(names), margin=margin) for phrase, names in others.items() if names
+def _unsure_limits(limits: Limits) -> list[str]:
+    unsure = [
+        finding
+        for checked in limits.arms.values()
+        for finding in checked.findings
+        if checked.verdict == finding.verdict == "unsure"
     ]
+    sentences = [
+        f"Unsure whether {line.subject} meets {line.requirement}: {line.found} could be {line.interval}."
+        for line in map(line_of, unsure)
+    ]
+    return first_few(sentences, "{} more are unsure.") + to_settle("that", [finding.remedy for finding in unsure])
+
+
+def _against_leader(summary: Summary, topic: str, lead: Lead) -> list[str]:
+    if len(lead.gaps) <= MOST_SENTENCES:
+        sentences = [_speed(summary, gap) if gap.aspect == "speed" else _share(summary, gap) for gap in lead.gaps]
+    else:
+        sentences = [f"In {topic}, against {lead.arms[0]}: {'; '.join(_summed_up(summary, lead.gaps))}."]
+    remedies = [gap.remedy for gap in lead.gaps if gap.arm in lead.arms and gap.change is not None]
+    return sentences + to_settle("that" if lead.gaps[0].aspect == "in_time" else topic, remedies)
+
+
+def _speed(summary: Summary, gap: Gap) -> str:
+    if not gap.change:
+        return f"{gap.arm} and {gap.rival} answered no case in common, so their speeds cannot be compared."
+    cases = ""
+    if (gap.common_cases or 0) < max(summary.arms[name].cases for name in (gap.arm, gap.rival)):
+        cases = f", on the {words.counted(gap.common_cases or 0, 'case')} that both answered"
+    if gap.standing == "same":
+        return (
+            f"{gap.arm} and {gap.rival} are the same in speed, within {margin_words('speed', gap.within or 0)}{cases}."
+        )
+    gap = gap.turned() if gap.change < 1 else gap
+    spread = f"95% interval {words.between(gap.ci, words.times)}" if gap.ci else "too few cases for an interval"
+    if gap.standing == "unsure":
+        return f"Unsure whether {gap.arm} is slower than {gap.rival} ({words.times(gap.change)}x; {spread}){cases}."
+    return f"{gap.arm} takes {words.times(gap.change)}x as long as {gap.rival} ({spread}){cases}."
+
+
+def _share(summary: Summary, gap: Gap) -> str:
+    often = f"is {in_time_words(summary)}"
+    if gap.standing == "same":
+        alike = "is as accurate as" if gap.aspect == "accuracy" else f"{often} as often as"
+        return f"{gap.arm} {alike} {gap.rival}, within {margin_words(gap.aspect, gap.within or 0)}."
+    gap = gap.turned() if (gap.change or 0) < 0 else gap
+    claim = f"{gap.arm} {'is more accurate' if gap.aspect == 'accuracy' else f'{often} more often'} than {gap.rival}"
+    size = f"by {_points(gap.change)} points; 95% interval {words.between(gap.ci, _points)}"
+    return f"Unsure whether {claim} ({size})." if gap.standing == "unsure" else f"{claim} ({size})."
+
+
+def _points(difference: float | None) -> str:
+    return words.NOTHING if difference is None else f"{difference * 100:z.1f}"
+
+
+def _summed_up(summary: Summary, gaps: list[Gap]) -> Iterator[str]:
+    def having(*standings: str) -> list[Gap]:
+        return [gap for gap in gaps if gap.standing in standings]
+
+    aspect = gaps[0].aspect
+    if worse := having("worse"):
+        sizes = sorted(abs(gap.change or 0) for gap in worse)
+        shown = words.times if aspect == "speed" else _points
+        span = " to ".join(dict.fromkeys(map(shown, (sizes[0], sizes[-1]))))
+        by = f"{span}x" if aspect == "speed" else f"by {span} points"
+        yield f"{len(worse)} {words.verb(worse, *comparative(summary, aspect))} ({by})"
+    if same := having("same"):
+        margin = margin_words(aspect, max(gap.within or 0 for gap in same))
+        yield f"{len(same)} {words.verb(same, 'is', 'are')} the same, within {margin}"
+    if unsure := having("unsure"):
+        yield f"{len(unsure)} {words.verb(unsure, 'is', 'are')} unsure"
+    if better := having("better"):
+        yield f"{len(better)} {words.verb(better, 'does', 'do')} better, but failed too often to count"
+
+
+def _every_gap(topic: str, lead: Lead) -> Iterator[Block]:
+    if len(lead.gaps) <= MOST_SENTENCES:
+        return
+    is_speed = lead.gaps[0].aspect == "speed"
+    shown = words.times if is_speed else words.points
+    rows = ([gap.arm, shown(gap.change), words.between(gap.ci, shown), gap.standing] for gap in lead.gaps)
+    headers = ("judge", "times as long" if is_speed else "difference", "95% interval", "")
+    yield from section(f"{words.capitalised(topic)}, against {lead.arms[0]}", headers, rows, 3)
+
+
+def _own_intervals(name: str, arm: ArmSummary) -> Iterator[str]:
+    intervals = []
+    if arm.median_ms_ci:
+        intervals.append(f"{words.between(arm.median_ms_ci, words.ms)} ms for the median")
+    if (graded := arm.graded()) and graded.accuracy_ci:
+        intervals.append(f"{words.between(graded.accuracy_ci, words.share)} for accuracy")
+    if intervals:
+        yield f"The 95% {words.verb(intervals, 'interval', 'intervals')} of {name}: {words.listed(intervals)}."

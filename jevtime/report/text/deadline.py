@@ -11,7 +11,7 @@ _MOST_DEADLINES = 12
 
 
 def _deadlines(summary: Summary) -> dict[str, Deadline]:
-    return {name: arm.deadline for name, arm in summary.arms.items() if arm.deadline and not arm.levels}
+    return {name: arm.deadline for name, arm in summary.in_order() if arm.deadline and not arm.levels}
 
 
 def in_time(summary: Summary) -> Iterator[Block]:
@@ -27,8 +27,8 @@ def in_time(summary: Summary) -> Iterator[Block]:
         for name, each in deadlines.items()
     ]
     if deadlines:
-        title = f"Within {words.duration(next(iter(deadlines.values())).ms)}, of all assigned"
-        yield from section(title, ("arm", "on time", "95% interval", "right and on time", "95% interval"), rows)
+        title = f"Within {words.duration(next(iter(deadlines.values())).ms)}, of all cases"
+        yield from section(title, ("judge", "on time", "95% interval", "right and on time", "95% interval"), rows)
 
 
 def other_deadlines(summary: Summary) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from jevtime.analysis.standings import Standings
 from jevtime.report import words
 from jevtime.report.text.remedies import to_settle
 
-_MOST_LISTED = 8
+_MOST_LISTED = 4
 
 
 def grid_lines(name: str, grid: GridSummary) -> Iterator[str]:
@@ -29,7 +29,7 @@ def _findings(factor: Factor) -> Iterator[str]:
         of_fastest = f" of {same[0].against}" if len(same) > 1 else ""
         yield f"{values} are the same in speed, within {margin}{of_fastest}{_cases(same)}"
     yield from _shares(factor.accuracy, "accuracy")
-    yield from _shares(factor.coverage, "coverage")
+    yield from _shares(factor.coverage, "the share answered")
 
 
 def _speed(effect: SpeedEffect) -> str:
@@ -66,15 +66,9 @@ def _standings(standings: Standings) -> Iterator[str]:
         yield "No configuration is shown to beat another."
         return
     if standings.unbeaten:
-        yield f"Nothing clearly beats {_some(standings.unbeaten)}."
+        yield f"Nothing clearly beats {words.some(standings.unbeaten, _MOST_LISTED)}."
     if standings.in_doubt:
         yield (
-            f"In doubt: {_some(standings.in_doubt)}. A rival is better in one way but may be worse in another. "
-            "To settle that, time more cases."
+            f"In doubt: {words.some(standings.in_doubt, _MOST_LISTED)}. "
+            "A rival is better in one way but may be worse in another. To settle that, time more cases."
         )
-
-
-def _some(names: list[str]) -> str:
-    if len(names) <= _MOST_LISTED:
-        return words.listed(names)
-    return f"{', '.join(names[:_MOST_LISTED])} and {len(names) - _MOST_LISTED} more (--format json has all)"

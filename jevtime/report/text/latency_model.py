@@ -11,19 +11,20 @@ from jevtime.report.text.blocks import Block, Paragraph, section
 
 
 def tokens_and_time(summary: Summary, detail: bool) -> Iterator[Block]:
-    arms = summary.arms.items()
+    arms = summary.in_order()
     rows = (
         [name, _count(arm.tokens.mean_input), _count(arm.tokens.mean_output)]
         for name, arm in arms
         if arm.tokens.mean_input is not None or arm.tokens.mean_output is not None
     )
-    yield from section("Mean tokens in a request", ("arm", "input", "output"), rows)
+    if detail or any(arm.latency_model for _, arm in arms):
+        yield from section("Mean tokens in a request", ("judge", "input", "output"), rows)
     for name, arm in arms:
         if arm.latency_model:
             yield Paragraph(" ".join(_sentences(name, arm, arm.latency_model)))
     if detail:
         rows = (_intervals(name, arm.latency_model) for name, arm in arms if arm.latency_model)
-        headers = ("arm", "fixed", "an input token", "an output token")
+        headers = ("judge", "fixed", "an input token", "an output token")
         yield from section("95% intervals of those times, in ms", headers, rows)
 
 

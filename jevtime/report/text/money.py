@@ -1,10 +1,9 @@
 """Hosted against local, in money."""
 
-import math
-
 from jevtime.analysis.sizing import BreakEven, Sizing
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
+from jevtime.report.text.blocks import first_few
 
 _ARRIVALS = {
     "closed": "a fixed number in flight, with no bursts,",
@@ -15,11 +14,11 @@ _ARRIVALS = {
 
 
 def break_evens(summary: Summary) -> list[str]:
-    """Against each arm that is priced by use. Configurations of one server break even alike, so they share a line."""
+    """Against each arm that is priced by use, cheapest first. Those that break even alike share a line."""
     alike: dict[tuple[str, float | None, bool], list[BreakEven]] = {}
-    for point in summary.break_even:
+    for point in sorted(summary.break_even, key=lambda point: summary.arms[point.by_use].use_cost_per_1000 or 0):
         alike.setdefault((point.by_use, point.per_day, _is_reached(point)), []).append(point)
-    return [_break_even(points) for points in alike.values()]
+    return first_few([_break_even(points) for points in alike.values()], "--format json has {} more such volumes.")
 
 
 def _is_reached(point: BreakEven) -> bool:
@@ -28,10 +27,10 @@ def _is_reached(point: BreakEven) -> bool:
 
 def _break_even(points: list[BreakEven]) -> str:
     point = points[0]
-    names = words.listed([each.hourly for each in points])
+    names = words.some([each.hourly for each in points])
     if point.per_day is None:
         return f"At any volume, {point.by_use} is cheaper than {names}."
-    volume = f"{words.about(point.per_day)} decisions a day{', or perhaps fewer' if point.is_upper_bound else ''}"
+    volume = f"{words.about(point.per_day)} cases a day{', or perhaps fewer' if point.is_upper_bound else ''}"
     if _is_reached(point):
         return f"Above {volume}, {point.by_use} costs more than {names}."
     served = max(each.served_per_day or 0 for each in points)
@@ -43,7 +42,7 @@ def _break_even(points: list[BreakEven]) -> str:
 
 
 def sizings(summary: Summary) -> list[str]:
-    sized = {name: arm.sizing for name, arm in summary.arms.items() if arm.sizing}
+    sized = {name: arm.sizing for name, arm in summary.in_order() if arm.sizing}
     sentences = [_sizing(name, size) for name, size in sized.items()]
     if any(size.rate_per_replica for size in sized.values()):
         sentences.append(
@@ -59,7 +58,7 @@ def _sizing(name: str, size: Sizing) -> str:
         return f"{name} cannot be sized for {need}, since no load was shown to hold the limit."
     month = ""
     if size.monthly_cost is not None:
-        month = f"{'at least ' if size.cost_is_lower_bound else ''}${math.ceil(size.monthly_cost):,} a month"
+        month = f"{words.whole_dollars(size.monthly_cost, size.cost_is_lower_bound)} a month"
     if size.replicas is None:
         unproven = "" if size.rate_per_replica >= size.need_per_s else ", but it was not shown to hold that rate"
         return f"At {need}, {name} costs {month}{unproven}."

@@ -94,9 +94,11 @@ _TABLES: dict[str, tuple[Callable[[Quality], Any], Columns]] = {
 
 
 def quality(summary: Summary) -> Iterator[Block]:
-    yield from _questions("", summary.arms, summary.pairs)
+    yield from _questions("", dict(summary.in_order()), summary.pairs)
     for value, group in summary.groups.items():
-        yield from _questions(f"{summary.by} = {value[:60]}, ", group.arms, group.pairs)
+        yield from _questions(
+            f"{summary.by} = {value[:60]}, ", {name: group.arms[name] for name in summary.sorted_arms}, group.pairs
+        )
 
 
 def _questions(prefix: str, arms: Mapping[str, GroupFigures], pairs: list[Pair]) -> Iterator[Block]:
@@ -106,14 +108,14 @@ def _questions(prefix: str, arms: Mapping[str, GroupFigures], pairs: list[Pair])
         for topic, (part_of, columns) in _TABLES.items():
             parts = {name: part for name, each in qualities.items() if (part := part_of(each))}
             rows = ([name, *(cell(part) for cell in columns.values())] for name, part in parts.items())
-            yield from section(f"{title}: {topic}", ("arm", *columns), rows)
+            yield from section(f"{title}: {topic}", ("judge", *columns), rows)
         yield from _rankings(title, qualities)
         options = next(iter(qualities.values())).options
         if len(options) <= _MOST_OPTIONS_SHOWN:
             tables = {name: each.confusion for name, each in qualities.items() if each.n}
-            yield from _crossed(f"{title}: gold against answer", ("arm", "gold"), options, tables)
+            yield from _crossed(f"{title}: gold against answer", ("judge", "gold"), options, tables)
             tables = {f"{pair.a} / {pair.b}": pair.agreement[question].table for pair in pairs[:6]}
-            yield from _crossed(f"{title}: first arm's answer against second's", ("arms", "first"), options, tables)
+            yield from _crossed(f"{title}: first judge's answer against second's", ("judges", "first"), options, tables)
         yield from _agreement(title, question, pairs)
 
 
@@ -148,11 +150,11 @@ def _rankings(title: str, qualities: dict[str, Quality]) -> Iterator[Block]:
         ]
         for name, kind, ranking in ranked
     )
-    yield from section(f"{title}: AUROC", ("arm", "of", "pooled", "95%", "in cluster", "95%"), rows, 1)
+    yield from section(f"{title}: AUROC", ("judge", "of", "pooled", "95%", "in cluster", "95%"), rows, 1)
     rows = (
         [name, kind, between(ranking.leave_one_out), between(ranking.jackknife_ci)] for name, kind, ranking in ranked
     )
-    yield from section(f"{title}: AUROC with few clusters", ("arm", "of", "leave one out", "jackknife 95%"), rows, 1)
+    yield from section(f"{title}: AUROC with few clusters", ("judge", "of", "leave one out", "jackknife 95%"), rows, 1)
 
 
 def _agreement(title: str, question: str, pairs: list[Pair]) -> Iterator[Block]:
@@ -169,7 +171,7 @@ def _agreement(title: str, question: str, pairs: list[Pair]) -> Iterator[Block]:
         ]
         for names, agreement in between_arms.items()
     )
-    headers = ("arms", "agree", "kappa", "alone right", "McNemar p")
+    headers = ("judges", "agree", "kappa", "alone right", "McNemar p")
     yield from section(f"{title}: agreement, which does not show correctness", headers, rows)
     rows = (
         [names, _RANKED[kind], f"{difference.value:+.3f}", words.between(difference.ci)]
@@ -177,5 +179,8 @@ def _agreement(title: str, question: str, pairs: list[Pair]) -> Iterator[Block]:
         for kind, difference in agreement.auroc_difference.items()
     )
     yield from section(
-        f"{title}: AUROC, first less second, where both give a confidence", ("arms", "of", "difference", "95%"), rows, 1
+        f"{title}: AUROC, first less second, where both give a confidence",
+        ("judges", "of", "difference", "95%"),
+        rows,
+        1,
     )

@@ -1,51 +1,55 @@
-"""One arm of a sweep: a row for each level, and what they show."""
+"""A sweep: what each arm holds, and a row for each of its levels."""
 
 from collections.abc import Iterator
 
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.levels import LevelFigures, Slo
+from jevtime.analysis.summary import Summary
 from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, parse_slo
 from jevtime.report import words
-from jevtime.report.text.blocks import Block, Grid, Paragraph
+from jevtime.report.text import money
+from jevtime.report.text.blocks import Block, Grid, Heading, Paragraph, paragraphs, table
+from jevtime.report.text.leads import leads
+from jevtime.report.text.limits import in_words
 
 _VERDICTS = {"holds": "holds", "fails": "misses", "unsure": "unsure", None: ""}
 _CAUSES = {"backlog": ", where its backlog grows", "failures": ", where too many decisions get no verdict"}
 
 
-def sweep(name: str, arm: ArmSummary) -> Iterator[Block]:
-    yield _levels(name, arm)
-    if arm.slo:
-        yield Paragraph(_slo(name, arm.slo, {level.level: level for level in arm.levels}))
-    elif sentence := _knee(name, arm):
-        yield Paragraph(sentence)
+def sweep(summary: Summary) -> Iterator[Block]:
+    arms = {name: arm for name, arm in summary.in_order() if arm.levels}
+    if limit := next((arm.slo.limit for arm in arms.values() if arm.slo), None):
+        wanted = "; ".join(in_words(text, summary) for text in limit.split(","))
+        yield Paragraph(f"A judge holds a load if {wanted} ({limit}), and it keeps up.")
+    yield from paragraphs(leads(summary))
+    yield from paragraphs(
+        filter(None, (_slo(name, arm, arm.slo) if arm.slo else _knee(name, arm) for name, arm in arms.items()))
+    )
+    yield from paragraphs(money.sizings(summary), money.break_evens(summary))
+    for name, arm in arms.items():
+        yield Heading(name)
+        yield _levels(arm)
 
 
-def _levels(name: str, arm: ArmSummary) -> Grid:
+def _levels(arm: ArmSummary) -> Grid:
     limits = parse_slo(arm.slo.limit) if arm.slo else []
     figure = next((limit.figure for limit in limits if limit.figure != "coverage"), "p95")
-    rows = []
-    for level in sorted(arm.levels, key=lambda level: level.load):
-        rows.append(
-            {
-                "load": level.throughput.load or "",
-                "sent/s": words.rate(level.throughput.achieved_rate),
-                "verdicts/s": words.rate(level.throughput.compliant_per_s),
-                "coverage": words.share(level.coverage),
-                "median ms": words.ms(level.latency_ms.compliant.median),
-                "p95 ms": words.ms(level.latency_ms.compliant.p95),
-                "limited": _limited(level, figure),
-                "notes": _notes(level, arm),
-            }
-        )
-    columns = ["verdicts/s", "coverage", "median ms", "p95 ms", "limited", "notes"]
-    if any(level.rate for level in arm.levels):
-        columns.insert(0, "sent/s")
-    titles = {
-        "limited": f"{figure} to verdict" if figure in QUANTILES or figure == "mean" else figure.replace("_", " "),
-        "notes": "",
+    is_wait = figure in QUANTILES or figure == "mean"
+    levels = sorted(arm.levels, key=lambda level: level.load)
+    columns = {
+        "load": [level.throughput.load or "" for level in levels],
+        "sent a second": [words.rate(level.throughput.achieved_rate) for level in levels],
+        "verdicts a second": [words.rate(level.throughput.compliant_per_s) for level in levels],
+        "answered": [words.share(level.coverage) for level in levels],
+        "median ms": [words.ms(level.latency_ms.compliant.median) for level in levels],
+        "p95 ms": [words.ms(level.latency_ms.compliant.p95) for level in levels],
     }
-    headers = [name, *(titles.get(column, column) for column in columns)]
-    return Grid(headers, [[row["load"], *(row[column] for column in columns)] for row in rows], left=(0, len(columns)))
+    limited = [_limited(level, figure) for level in levels]
+    if limited not in columns.values():
+        columns[f"{figure} wait ms" if is_wait else figure.replace("_", " ")] = limited
+    columns["cost per 1,000 cases"] = [words.dollars(each.cost_per_1000, each.cost_is_lower_bound) for each in levels]
+    columns[""] = [_notes(level, arm) for level in levels]
+    return table(list(columns), list(zip(*columns.values(), strict=True)), len(columns) - 1)
 
 
 def _limited(level: LevelFigures, figure: str) -> str:
@@ -61,17 +65,16 @@ def _notes(level: LevelFigures, arm: ArmSummary) -> str:
     was_repeated = any(other.load == level.load and other.level > level.level for other in arm.levels)
     notes = [
         "knee" if level.level == arm.knee and not arm.slo else "",
-        "short" if was_repeated else _VERDICTS[level.verdict],
-        "client" if level.client_limited else "",
+        "too short" if was_repeated else _VERDICTS[level.verdict],
+        "client limit" if level.client_limited else "",
         "" if level.finished else "partial",
     ]
     return ", ".join(filter(None, notes))
 
 
-def _slo(name: str, slo: Slo, levels: dict[int, LevelFigures]) -> str:
-    held = None if slo.held_level is None else levels[slo.held_level]
-    missed = None if slo.missed_level is None else levels[slo.missed_level]
-    unsure = [levels[number].throughput.load or "" for number in slo.unsure_levels]
+def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
+    held, missed = arm.held_level(), arm.level(slo.missed_level)
+    unsure = [level.throughput.load or "" for number in slo.unsure_levels if (level := arm.level(number))]
     miss = f"{missed.throughput.load}{_CAUSES.get(missed.cause or '', '')}" if missed else ""
     sentences = []
     if held and missed:
@@ -81,10 +84,13 @@ def _slo(name: str, slo: Slo, levels: dict[int, LevelFigures]) -> str:
         sentences.append(f"{name} holds {slo.limit} at {held.throughput.load}{ending}.")
     elif missed:
         sentences.append(f"{name} misses {slo.limit}{' at' if unsure else ', even at'} {miss}.")
+    if held and held.cost_per_1000 is not None and not arm.sizing:
+        cost = words.dollars(held.cost_per_1000, held.cost_is_lower_bound)
+        sentences.append(f"At {held.throughput.load}, 1,000 cases cost {cost}.")
     if missed and missed.client_limited:
         sentences.append("The client was a limit at that load, so the judge may hold more.")
     if unsure:
-        limit, loads = "it" if sentences else slo.limit, words.listed(unsure)
+        limit, loads = "it" if sentences else slo.limit, words.some(unsure, most=4)
         sentences.append(f"Unsure whether {name} meets {limit} at {loads}; a longer --duration would tell.")
     return " ".join(sentences)
 

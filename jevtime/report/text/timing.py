@@ -8,16 +8,27 @@ from msgspec.structs import astuple
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.figures import Latency
 from jevtime.analysis.summary import Summary
-from jevtime.analysis.warnings import ADVICE, Code
 from jevtime.model.vocabulary import POPULATIONS, Population
 from jevtime.report import words
-from jevtime.report.text.answer import accuracy
 from jevtime.report.text.arrivals import replayed_arrivals
-from jevtime.report.text.blocks import Block, Paragraph, section
+from jevtime.report.text.blocks import MOST_ARMS_IN_FULL, Block, Paragraph, section
 from jevtime.report.text.deadline import other_deadlines
+from jevtime.report.text.failures import failures, reason_words
 from jevtime.report.text.latency_model import tokens_and_time
 
-_SCOPES = ("summed", "loop", "session", "startup", "warmup", "cooldown", "shutdown")
+_SCOPES = {
+    "summed": "requests summed",
+    "loop": "sending loop",
+    "session": "whole session",
+    "startup": "startup",
+    "warmup": "warmup",
+    "cooldown": "cooldown",
+    "shutdown": "shutdown",
+}
+_POPULATION_WORDS: dict[Population, str] = {
+    "compliant": "usable (compliant)",
+    "to_verdict": "wait for a verdict",
+}
 # These populations are shown only where they differ from the one beside them.
 _USUALLY_ALIKE: dict[Population, Population] = {
     "compliant": "compliant",
@@ -36,28 +47,37 @@ def _cells(latency: Latency) -> list[str]:
 
 
 def timing(summary: Summary, detail: bool) -> Iterator[Block]:
+    yield from failures(summary)
     yield from replayed_arrivals(summary)
-    arms = summary.arms.items()
-    rows = ([name, *(words.seconds(getattr(arm.scopes_s, scope) or None) for scope in _SCOPES)] for name, arm in arms)
-    yield from section("Time, in seconds", ("arm", *_SCOPES), rows)
-    rows = (row for name, arm in arms for row in _populations(name, arm, detail))
-    yield from section("Latency by population, in ms", ("arm", "population", "n", "median", "p95", "p99"), rows, 1)
-    for name, arm in arms:
-        if sentences := list(_troubles(name, arm)):
-            yield Paragraph("\n".join(sentences))
-    if detail and len(summary.pairs) > 1:
-        yield from _ratios(summary)
-    for name, arm in arms:
+    arms = dict(summary.in_order())
+    for name, arm in arms.items():
         yield from _cascade(name, arm)
-    direct = {name: arm for name, arm in arms if arm.cascade is None and not arm.levels}
+    if detail or len(arms) <= MOST_ARMS_IN_FULL:
+        yield from _for_each_arm(summary, detail)
+    else:
+        yield Paragraph("--detail adds each judge's intervals, and where its time went.", "quiet")
+    yield from _groups(summary)
+
+
+def _for_each_arm(summary: Summary, detail: bool) -> Iterator[Block]:
+    arms = dict(summary.in_order())
+    rows = (row for name, arm in arms.items() for row in _populations(name, arm, detail))
+    yield from section("Time by kind of reply, in ms", ("judge", "replies", "n", "median", "p95", "p99"), rows, 1)
+    direct = {name: arm for name, arm in arms.items() if arm.cascade is None and not arm.levels}
     yield from _within_requests(direct)
     yield from tokens_and_time(summary, detail)
-    yield from _caches(summary)
+    rows = (
+        [name, *(words.seconds(getattr(arm.scopes_s, scope) or None) for scope in _SCOPES)]
+        for name, arm in arms.items()
+    )
+    yield from section("The whole run, in seconds", ("judge", *_SCOPES.values()), rows)
+    yield from _schedules(arms)
+    yield from _caches(arms)
     if detail:
+        yield from _ratios(summary)
         yield from other_deadlines(summary)
         yield from _request_detail(direct)
         yield from _client(summary)
-    yield from _groups(summary)
 
 
 def _are_alike(one: Latency, other: Latency) -> bool:
@@ -72,32 +92,30 @@ def _populations(name: str, arm: ArmSummary, detail: bool) -> Iterator[list[str]
         usual = _USUALLY_ALIKE.get(population)
         if latency.n and not (usual and _are_alike(latency, arm.latency_ms.of(usual))):
             shown.append(population)
-    if arm.levels or not (shown or (detail and arm.latency_ms.compliant.n)):
+    has_verdicts = arm.outcomes["compliant"] > 0
+    is_worth_rows = (shown or has_verdicts) if detail else (shown and has_verdicts)
+    if arm.levels or not is_worth_rows:
         return
     shown.insert(0, "compliant")
     for population in shown:
         latency = arm.latency_ms.of(population)
         first_cell = name if population == "compliant" else ""
-        yield [first_cell, population.replace("_", " "), *_cells(latency), _percentile(latency.p99, latency)]
+        label = _POPULATION_WORDS.get(population, population.replace("_", " "))
+        yield [first_cell, label, *_cells(latency), _percentile(latency.p99, latency)]
 
 
-def _troubles(name: str, arm: ArmSummary) -> Iterator[str]:
-    if arm.reasons:
-        yield f"{name}: no verdict for {words.counts(arm.reasons)}, of {arm.assigned:,} assigned."
-    retried = {
-        why: count - arm.reasons.get(why, 0) for why, count in arm.attempt_reasons.items() if why != "interrupted"
-    }
-    if any(retried.values()):
-        yield f"{name}: retried or escalated after {words.counts(retried)}."
-    if failed := arm.attempts["failed"]:
-        yield f"{name}: {words.counted(failed, 'failed attempt')} took {words.seconds(arm.failed_s)} s."
-    rates = arm.throughput
-    if rates.requested_rate and not arm.levels:
-        late = f"sends were {words.ms(arm.client.late_p99_ms)} ms late at p99"
-        yield f"{name}: requested {rates.requested_rate:g}/s, achieved {words.rate(rates.achieved_rate)}/s; {late}."
+def _schedules(arms: dict[str, ArmSummary]) -> Iterator[Block]:
+    rows = (
+        [name, f"{rate:g}", words.rate(arm.throughput.achieved_rate), words.ms(arm.client.late_p99_ms)]
+        for name, arm in arms.items()
+        if (rate := arm.throughput.requested_rate) and not arm.levels
+    )
+    yield from section("Requests a second", ("judge", "requested", "achieved", "ms late at p99"), rows)
 
 
 def _ratios(summary: Summary) -> Iterator[Block]:
+    if not 2 < len(summary.arms) <= MOST_ARMS_IN_FULL:
+        return
     rows = (
         [
             f"{pair.a} / {pair.b}",
@@ -108,7 +126,7 @@ def _ratios(summary: Summary) -> Iterator[Block]:
         for pair in summary.pairs
         if pair.median_ratio
     )
-    yield from section("Ratios of medians", ("arms", "ratio", "95% interval", ""), rows, 3)
+    yield from section("Ratios of medians", ("judges", "ratio", "95% interval", ""), rows, 3)
 
 
 def _cascade(name: str, arm: ArmSummary) -> Iterator[Block]:
@@ -118,7 +136,7 @@ def _cascade(name: str, arm: ArmSummary) -> Iterator[Block]:
     def row(label: str, latency: Latency, escalated: str = "", right: str = "") -> list[str]:
         return [label, *_cells(latency), words.ms(latency.mean), escalated, right]
 
-    rows = [row("measured", cascade.measured_ms, words.share(cascade.escalated_share), accuracy(arm))]
+    rows = [row("measured", cascade.measured_ms, words.share(cascade.escalated_share), words.share(arm.accuracy()))]
     if (point := cascade.predicted) and point.n:
         predicted = Latency(n=point.n, median=point.median_ms, p95=point.p95_ms, p99=None, mean=point.mean_ms)
         rows.append(row("predicted", predicted, words.share(point.escalated / point.n), words.share(point.accuracy)))
@@ -132,7 +150,7 @@ def _within_requests(arms: dict[str, ArmSummary]) -> Iterator[Block]:
     rows = (
         [
             name,
-            words.ms(arm.first_call_ms),
+            reason_words(arm.first_call_reason) if arm.first_call_reason else words.ms(arm.first_call_ms),
             words.ms(arm.split_ms.network),
             words.ms(arm.split_ms.server),
             words.ms(arm.split_ms.rest),
@@ -140,25 +158,25 @@ def _within_requests(arms: dict[str, ArmSummary]) -> Iterator[Block]:
         ]
         for name, arm in arms.items()
     )
-    headers = ("arm", "first call", "network", "server", "rest", "had to connect")
-    yield from section("First call, and medians within a request, in ms", headers, rows)
+    headers = ("judge", "first call", "network", "server", "rest", "had to connect")
+    yield from section("The first call, and the parts of a typical request, in ms", headers, rows)
 
 
-def _caches(summary: Summary) -> Iterator[Block]:
+def _caches(arms: dict[str, ArmSummary]) -> Iterator[Block]:
     rows = (
         [name, words.share(arm.marked_share), words.share(arm.cached_share)]
-        for name, arm in summary.arms.items()
+        for name, arm in arms.items()
         if arm.marked_share or arm.cached_share
     )
-    yield from section("Caches", ("arm", "requests marked", "input tokens cached"), rows)
+    yield from section("Caches", ("judge", "requests marked to miss a cache", "input tokens cached"), rows)
 
 
 def _request_detail(arms: dict[str, ArmSummary]) -> Iterator[Block]:
     rows = ([name, arm.split_ms.network_source or "", arm.split_ms.server_source or ""] for name, arm in arms.items())
-    yield from section("Where those figures come from", ("arm", "network", "server"), rows, 1, 2)
+    yield from section("Where those figures come from", ("judge", "network", "server"), rows, 1, 2)
     rows = ([name, *(words.ms(value or None) for value in astuple(arm.phases_ms))] for name, arm in arms.items())
     title = "Mean phases, in ms (DNS, connect and TLS include the client's own time)"
-    yield from section(title, ("arm", "DNS", "connect", "TLS", "wait", "download"), rows)
+    yield from section(title, ("judge", "DNS", "connect", "TLS", "wait", "download"), rows)
 
 
 def _client(summary: Summary) -> Iterator[Block]:
@@ -170,9 +188,9 @@ def _client(summary: Summary) -> Iterator[Block]:
             f"{arm.client.upper_bounds:,}" if arm.client.cpu_share else "",
             words.ms(arm.client.max_slack_ms),
         ]
-        for name, arm in summary.arms.items()
+        for name, arm in summary.in_order()
     )
-    yield from section("The client", ("arm", "CPU", "longest lag ms", "upper bounds", "most slack ms"), rows)
+    yield from section("The client", ("judge", "CPU", "longest lag ms", "upper bounds", "most slack ms"), rows)
 
 
 def _groups(summary: Summary) -> Iterator[Block]:
@@ -185,13 +203,13 @@ def _groups(summary: Summary) -> Iterator[Block]:
             words.ms(arm.latency_ms.compliant.median),
             words.ms(arm.latency_ms.compliant.p95),
             words.rate(arm.throughput.compliant_per_s),
-            accuracy(arm),
+            words.share(arm.accuracy()),
         ]
         for value, group in summary.groups.items()
-        for name, arm in group.arms.items()
-        if arm.assigned
+        for name in summary.sorted_arms
+        if (arm := group.arms[name]).assigned
     )
-    headers = (summary.by or "", "arm", "n", "coverage", "median ms", "p95 ms", "verdicts/s", "accuracy")
+    headers = (summary.by or "", "judge", "n", "answered", "median ms", "p95 ms", "verdicts/s", "accuracy")
     yield from section(f"By {summary.by}", headers, rows, 1)
 
 
@@ -199,10 +217,10 @@ def environment(summary: Summary) -> Iterator[Block]:
     about = summary.run
     rows = (
         [name, arm.dialect, arm.model or "", ", ".join(arm.served_models), f"{arm.assigned:,}"]
-        for name, arm in summary.arms.items()
+        for name, arm in summary.in_order()
     )
     yield from section(
-        "Method and environment", ("arm", "dialect", "model asked", "model served", "assigned"), rows, 1, 2, 3
+        "Method and environment", ("judge", "dialect", "model asked", "model served", "assigned"), rows, 1, 2, 3
     )
     if about.imported:
         yield Paragraph(f"Imported on {about.created} from another harness's log, whose method is its own.", "quiet")
@@ -214,15 +232,7 @@ def environment(summary: Summary) -> Iterator[Block]:
         f"An interval runs from the first socket write, or from connecting, to {stop} of the last byte. "
         "Summed time adds the intervals, loop time is the wall time of sending, and session time adds start-up, "
         "warm-up, cooldown and shutdown. A ratio compares two configurations in this run, not two architectures. "
+        f"Percentiles are by {about.percentiles}. "
         f"Run on {about.created}: {machine}; {versions}. Cases: SHA-256 {about.cases_sha256[:12]}.",
         "quiet",
     )
-
-
-def warnings(summary: Summary) -> Iterator[Block]:
-    """The same warning about several arms gives its advice once."""
-    by_code: dict[Code, list[str]] = {}
-    for notice in summary.warnings:
-        by_code.setdefault(notice.code, []).append(notice.message.removesuffix(ADVICE[notice.code]))
-    for code, seen in by_code.items():
-        yield Paragraph("".join(seen) + ADVICE[code], "warning")

@@ -1,0 +1,138 @@
+"""What a report says to someone who has never used jevtime."""
+
+import re
+
+import pytest
+
+from jevtime.analysis.compare import compare
+from jevtime.analysis.summary import summarise
+from jevtime.model.records import Event, Span
+from jevtime.model.scenario import Level
+from jevtime.report.drawing import draw
+from jevtime.report.text.names import with_short_names
+from jevtime.report.text.outline import outline
+from tests.analysis.test_choice import judge_of, swept, trade_off
+from tests.support.fixtures import attempt, build_run
+from tests.support.simulation import Judge, simulate, timing
+
+STEM = "llama-3.3-70b-instruct-turbo-"
+
+
+def page_of(run, *requirements):
+    summary = summarise(run.arms, requirements=requirements)
+    return draw(with_short_names(outline(summary, detail=False, with_warnings=True), summary.arms))
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+def said(run, *requirements):
+    return flat(page_of(run, *requirements))
+
+
+def test_it_opens_with_the_leaders_and_what_each_gives_up():
+    text = said(trade_off())
+    assert re.match(r"Fastest: quick \(\S+ ms\). But it is less accurate than careful \(\S+ against 100.0%\) and", text)
+    assert re.search(r"Most accurate: careful \(100.0% right\). But it takes 1\d\.\dx as long as quick", text)
+    assert "Cheapest: cheap ($0.010 per 1,000 cases)." in text
+    assert text.index("How sure") < text.index("Why") and not re.search(r"\b(arms?|coverage)\b", text)
+
+
+def test_one_that_leads_in_everything_has_one_line():
+    text = said(simulate({"poor": judge_of(90, 0.6, request=1e-3), "best": judge_of(30, 1, request=1e-4)}))
+    assert text.startswith("Fastest, most accurate and cheapest: best (") and "But" not in text
+
+
+@pytest.mark.parametrize(
+    ("requirements", "opening"),
+    [
+        (["p95<300ms"], "Take cheap. quick also meets the limit, but is less accurate. The limit: 95% of cases get a"),
+        (["accuracy>=60%"], "Take cheap. Of the 2 others that meet the limit, careful and quick cost more."),
+        (["accuracy>=95%"], "Take careful: only it meets the limit. The limit: at least 95% of cases get the right"),
+        (["accuracy>=95%", "cost<0.2"], "No judge meets the limits. The limits: at least 95% of cases get the right"),
+        (["accuracy>=88%", "cost<0.2"], "No judge is shown to meet the limits. The best that may meet them is cheap."),
+    ],
+)
+def test_with_limits_it_opens_with_which_to_take(requirements, opening):
+    assert said(trade_off(), *requirements).startswith(opening)
+
+
+def test_sixteen_long_names_make_a_short_report_that_says_each_thing_once():
+    names = [f"{STEM}{kind}-us-east-{zone}" for kind in ("fp8", "fp16", "int4", "awq") for zone in "abcd"]
+    page = page_of(simulate({name: judge_of(200 - 10 * n, request=1e-4) for n, name in enumerate(names)}, cases=30))
+    rows = [line.split()[0] for line in page.splitlines() if re.fullmatch(r"…\S+ +100.0% .* \$0.100", line)]
+    assert rows == [name.replace(STEM, "…") for name in reversed(names)]
+    assert page.count(STEM) == flat(page).count("too few to trust") == 1 and "all 16 judges: the p95" in flat(page)
+    assert len(page.splitlines()) < 55 and max(map(len, page.splitlines())) <= 80
+
+
+def test_figures_that_a_run_lacks_get_no_line_and_no_column(tmp_path):
+    rows = [attempt(arm, case, ms + case / 50) for arm, ms in (("a", 10), ("b", 40)) for case in range(60)]
+    text = said(build_run(tmp_path / "run", rows))
+    assert text.startswith("Fastest: a") and not re.search("accura|cost|Cheapest", text)
+
+
+def test_one_judge_gets_a_sentence_and_its_intervals():
+    text = said(simulate({"mine": judge_of(30)}))
+    assert text.startswith("mine typically gives a verdict in") and "The 95% intervals of mine:" in text
+
+
+def test_a_sweep_gives_its_limit_in_words_and_the_cost():
+    text = said(swept([12, 30]))
+    assert text.startswith("A judge holds a load if 95% of cases get a verdict within 300 ms (p95<300ms)")
+    assert "At 12/s, 1,000 cases cost $0.028." in text and "Holds the most load: hosted (30/s)." in text
+
+
+def test_a_judge_that_only_errs_opens_with_the_cause_and_blames_no_cpu(tmp_path):
+    error = {"said": None, "outcome": "error", "reason": "http_500", "status": 500, "reply": "out of memory"}
+    busy = Span("turn", "a", 0, 10**9, load=Level(concurrency=8), cpu_ns=10**9)
+    run = build_run(tmp_path / "run", [attempt("a", case, **error) for case in range(50)], others=[busy])
+    assert said(run).startswith("a gave no verdict: HTTP 500. One reply was: out of memory")
+    assert said(run).count("out of memory") == 1 and "out of memory" not in run.report(aggregate_only=True)
+    assert [notice.code for notice in run.summarised().warnings] == ["no_verdict"]
+
+
+def test_a_judge_that_stopped_in_its_warm_up_opens_with_the_cause(tmp_path):
+    refused = attempt("a", -1, said=None, outcome="error", reason="http_401", status=401, phase="warmup")
+    rows = [refused, attempt("b", 0)]
+    run = build_run(tmp_path / "run", rows, others=[Event("arm_stopped", "a", message="no key")], finished=False)
+    assert said(run).startswith("Partial run: a stopped early. a could not be timed: HTTP 401.")
+
+
+@pytest.mark.parametrize(
+    ("fields", "shown"),
+    [
+        ({"outcome": "error", "reason": "http_503", "status": 503}, "HTTP 503"),
+        ({"outcome": "failed", "reason": "timeout"}, "timed out"),
+    ],
+)
+def test_a_first_call_that_failed_has_no_time(tmp_path, fields, shown):
+    warm_up = [attempt("a", -1, 1.34, None, phase="warmup", **fields), attempt("a", -1, 77, phase="warmup")]
+    run = build_run(tmp_path / "run", [*warm_up, attempt("a", 0)])
+    arm = run.summary()["arms"]["a"]
+    assert (arm["first_call_ms"], arm["first_call_reason"]) == (None, fields["reason"])
+    assert f"first call a {shown}" in said(run)
+
+
+def test_only_the_cases_that_were_sent_are_counted(tmp_path):
+    rows = [attempt(arm, case, ms + case) for arm, ms in (("a", 10), ("b", 90)) for case in range(8)]
+    run = build_run(tmp_path / "run", rows, ["allow"] * 60)
+    assert "8 cases (of 60)." in said(run) and "that both answered" not in said(run)
+    assert compare(run.arms, run.arms).paired_cases == 8
+
+
+def test_turns_too_few_for_the_interval_are_not_called_turns(tmp_path):
+    def run_with(name, b_starts_s):
+        rows = [attempt("a", case) for case in range(100)]
+        rows += [attempt("b", case, start_ns=(case + b_starts_s) * 10**9) for case in range(100)]
+        return build_run(tmp_path / name, rows)
+
+    assert "The judges took turns." in said(run_with("close", 10))
+    assert "ran one after another" in said(run_with("apart", 80))
+
+
+def test_many_judges_that_retry_share_a_table():
+    judge = Judge(timing(), status=lambda case, rng: 503 if rng.random() < 0.2 else None)
+    text = said(simulate(dict.fromkeys("abcde", judge), cases=100, retries=3))
+    assert "The wait for a verdict is longer" in text and "with retries, a verdict" not in text
