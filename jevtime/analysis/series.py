@@ -1,5 +1,6 @@
-"""What charts and lists of cases draw. All are bins or a few rows, so their size does not grow with the run."""
+"""What charts draw beyond the summary. All are bins or a few rows, so their size does not grow with the run."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,9 @@ from jevtime.analysis.arms import ArmData
 from jevtime.model.run import RunData
 from jevtime.model.table import Array, known
 from jevtime.model.vocabulary import Outcome, Population
-from jevtime.stats.basics import quantiles
+from jevtime.stats.basics import Interval, quantiles
+from jevtime.stats.dependence import quantile_over_time
+from jevtime.stats.estimates import MISS
 
 _FINE_SHARES = (*np.linspace(0, 0.95, 77).tolist(), *np.linspace(0.955, 1, 10).tolist())
 _COARSE_SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
@@ -26,12 +29,7 @@ class Bin(Struct, frozen=True):
     x: float
     median: float | None
     p95: float | None
-
-
-class SlowResponse(Struct, frozen=True):
-    case: int
-    ms: float
-    outcome: Outcome
+    n: int
 
 
 def cumulative_curve(arm: ArmData, population: Population, aggregate_only: bool) -> list[CurvePoint]:
@@ -43,8 +41,16 @@ def cumulative_curve(arm: ArmData, population: Population, aggregate_only: bool)
     return [CurvePoint(ms=round(ms, 4), share=share) for ms, share in points if ms]
 
 
-def summed_s(arm: ArmData, population: Population) -> float:
-    return float(known(arm.scored.latency_ns(population)).sum()) / 1e9
+def median_interval(arm: ArmData, population: Population) -> Interval | None:
+    """It allows for the wander that the run saw. None where there are too few for both of its ends."""
+    low, high = quantile_over_time(arm.scored.waits(population, arm.run).ms, 0.5, MISS)
+    return (low, high) if math.isfinite(high) else None
+
+
+def summed_s(arm: ArmData, outcome: Outcome) -> float | None:
+    """One outcome's part of the arm's summed time."""
+    intervals_ns = known(arm.scored.first_pass.outcome.only(outcome).interval_ns)
+    return float(intervals_ns.sum()) / 1e9 if len(intervals_ns) else None
 
 
 def latency_over_time(arm: ArmData) -> list[Bin]:
@@ -70,24 +76,15 @@ def _binned(arm: ArmData, along: Array) -> list[Bin]:
     order = np.argsort(along[usable], kind="stable")
     along = along[usable][order]
     values_ms = values_ms[usable][order]
-    even_edges = np.linspace(0, len(along), min(_MOST_BINS, len(along) // _FEWEST_IN_BIN) + 1).astype(int)
+    count = min(_MOST_BINS, len(along) // _FEWEST_IN_BIN, math.isqrt(len(along)))
+    even_edges = np.linspace(0, len(along), count + 1).astype(int)
     edges = np.unique([*np.searchsorted(along, along[even_edges[:-1]]), len(along)])  # equal values stay together
     bins = []
     for start, stop in pairwise(edges):
         if stop - start >= _FEWEST_IN_BIN:
             median, p95 = quantiles(values_ms[start:stop], (0.5, 0.95))
-            bins.append(Bin(x=float(along[start:stop].mean()), median=median, p95=p95))
+            bins.append(Bin(x=float(along[start:stop].mean()), median=median, p95=p95, n=int(stop - start)))
     return bins
-
-
-def slowest_responses(arm: ArmData, count: int) -> list[SlowResponse]:
-    rows = arm.scored.members("all")
-    values_ms = np.nan_to_num(arm.scored.latency_ns("all")) / 1e6
-    return [
-        SlowResponse(case=int(rows.case[index]), ms=float(values_ms[index]), outcome=rows.outcome.at(index))
-        for index in np.argsort(-values_ms)[:count].tolist()
-        if values_ms[index]
-    ]
 
 
 def headline_ns(arm: ArmData, level: int) -> Array:

@@ -48,15 +48,22 @@ def report(
 def compare(
     a: Annotated[Path, Argument(metavar="A", help="The earlier run.")],
     b: Annotated[Path, Argument(metavar="B", help="The later run.")],
-    format: Format = "table",
+    format: Annotated[str | None, Option(metavar="NAME", help="table, json, md or html.")] = None,
+    output: Output = None,
 ) -> None:
     """Say what changed between two runs."""
     from jevtime.analysis.compare import compare as compare_runs
     from jevtime.api.runs import Run
     from jevtime.report.text.comparison import comparison
 
+    format = format_for(format, output, (*PLAIN_FORMATS, "html"))
     compared = compare_runs(Run(a).arms, Run(b).arms)
-    show(comparison(compared), compared, format)
+    if format == "html":
+        from jevtime.report.formats.html import render_comparison
+
+        emit([render_comparison(compared, a=a.resolve().name, b=b.resolve().name)], output)
+    else:
+        show(comparison(compared), compared, format, output)
 
 
 def check(

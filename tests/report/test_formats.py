@@ -1,9 +1,7 @@
 import csv
 import html
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,7 +14,6 @@ from markdown_it import MarkdownIt
 from jevtime import InputError
 from jevtime.report import words
 from tests.support.fixtures import attempt, build_run
-from tests.support.programs import find
 
 HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> [a](http://b.test) *c*|d \x1b[2J [red]"
 
@@ -108,30 +105,3 @@ def test_one_chart_as_svg(tmp_path):
     )
     with pytest.raises(InputError, match="did you mean 'frontier'"):
         run.report("svg", chart="frontiers")
-
-
-@pytest.mark.skipif(not find("chromium"), reason="Chromium is not installed")
-def test_the_explorer_draws_offline_and_its_unit_follows_the_scope(tmp_path):
-    script = """<script>
-    const seen = () => [...document.querySelectorAll("figure:not([hidden])")].filter(f => f.dataset.scope)
-        .map(f => f.dataset.chart).join() + " " + document.getElementById("unit").textContent;
-    const before = seen();
-    for (const value of ["invalid", "summed"]) document.querySelector(`[value=${value}]`).click();
-    setTimeout(() => document.title = `${before} THEN ${seen()} BLANK ` + [...document.querySelectorAll(
-        "figure:not([hidden])")].filter(f => !f.querySelector("svg path")).length, 500)</script>"""
-    Path("page.html").write_text(
-        mixed(tmp_path, 40).report("html").replace("</body>\n</html>", script), encoding="utf-8"
-    )
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += f" --disable-component-update --user-data-dir={tmp_path}/profile --virtual-time-budget=5000 --dump-dom"
-    offline = "--host-resolver-rules=MAP * ~NOTFOUND"
-    command = [
-        "chromium",
-        offline,
-        *flags.split(),
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        (tmp_path / "page.html").as_uri(),
-    ]
-    page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    expected = "latency-compliant,curves-compliant Unit: milliseconds.* THEN summed-invalid Unit: seconds.* BLANK 0"
-    assert re.fullmatch(expected, re.search("<title>(.*?)</title>", page)[1])

@@ -1,0 +1,138 @@
+"""Where the time went: through the run, against the size of a case, within a session and within a request."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from msgspec.structs import asdict
+
+from jevtime.analysis import series
+from jevtime.analysis.arms import RunArms
+from jevtime.analysis.notable import Notable
+from jevtime.analysis.series import Bin
+from jevtime.analysis.summary import Summary
+from jevtime.report import words
+from jevtime.report.charts.lines import Marks, band, line, panels
+from jevtime.report.charts.names import ACCENT, Names
+from jevtime.report.charts.rows import Row, stacks
+from jevtime.report.charts.style import (
+    AMBER,
+    BAD,
+    GOOD,
+    GREY,
+    INK,
+    PURPLE,
+    Chart,
+    Spec,
+    amount_axis,
+    field,
+    hover,
+    own_axis,
+)
+
+_SESSION_COLOURS = {"startup": GOOD, "warmup": AMBER, "loop": ACCENT, "cooldown": PURPLE, "shutdown": GREY}
+_PHASE_COLOURS = {"dns": GREY, "connect": GOOD, "tls": PURPLE, "wait": ACCENT, "download": AMBER}
+_FOOT = 0.7  # of the lowest median
+_CROSS = "M-1,-1L1,1M-1,1L1,-1"
+_GUIDE = "The line is the median of compliant responses, shaded up to p95."
+_CASES_GUIDE = " Rings are the slowest verdicts. Crosses are some attempts with none; very quick ones lie at the foot."
+
+
+def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> Iterator[Chart]:
+    guide = _GUIDE + _CASES_GUIDE * bool(notable)
+    bins = {name: series.latency_over_time(arm) for name, arm in whole.arms.items()}
+    kinds = _latencies(bins, notable, place=lambda each: each.seconds)
+    if places := [x for marks in kinds for x in marks.values("x")]:
+        along = "seconds into the run" if series.has_start_times(whole.run) else "row"
+        took_turns = all(pair.took_turns for pair in summary.pairs if pair.median_ratio)
+        x = amount_axis(along, [0, *places], from_zero=False) if took_turns else own_axis(along)
+        yield Chart(name="time", title="Latency over time", guide=guide, spec=_drawn(names, kinds, x), part="slow")
+    if summary.run.imported:
+        return
+    bins = {name: series.latency_by_size(arm) for name, arm in whole.arms.items()}
+    kinds = _latencies(bins, notable, place=lambda each: each.state_bytes)
+    if places := [x for marks in kinds for x in marks.values("x")]:
+        spec = _drawn(names, kinds, amount_axis("bytes of the case", places, from_zero=False))
+        yield Chart(name="size", title="Latency against input size", guide=guide, spec=spec, part="timing")
+    yield from _sessions(summary, names)
+    yield from _phases(summary, names)
+
+
+def _drawn(names: Names, kinds: list[Marks], x: Spec) -> Spec:
+    return panels(names, kinds, x | field("x"), own_axis("ms", is_log=True))
+
+
+def _latencies(
+    bins: Mapping[str, list[Bin]], notable: Sequence[Notable], place: Callable[[Notable], float | None]
+) -> list[Marks]:
+    """The usual ones, and single attempts. A quick error is drawn just below the line, which it would flatten."""
+    singles = {}
+    for name, own in bins.items():
+        lowest = min((each.median or 0 for each in own), default=0)
+        singles[name] = [
+            {
+                "x": place(each),
+                "y": max(each.ms, _FOOT * lowest),
+                "ms": each.ms,
+                "outcome": each.reason or "compliant",
+                "case_number": number,
+            }
+            for number, each in enumerate(notable)
+            if each.arm == name and each.ms and place(each) is not None
+        ]
+    usual = Marks(
+        points={name: [asdict(each) for each in own] for name, own in bins.items()},
+        layers=[band("median", "p95"), *line("median", {"median": ",.4~r", "p95": ",.4~r", "n": ","})],
+    )
+    return [usual, Marks(points=singles, layers=[_single_attempts()])]
+
+
+def _single_attempts() -> Spec:
+    """page.js opens the case whose `case_number` is clicked."""
+    gave_verdict = "datum.outcome === 'compliant'"
+    return {
+        "mark": {
+            "type": "point",
+            "size": 44,
+            "opacity": 0.85,
+            "strokeWidth": 1.4,
+            "cursor": "pointer",
+            "style": "case",
+        },
+        "encoding": {
+            "y": field("y"),
+            "shape": {"condition": {"test": gave_verdict, "value": "circle"}, "value": _CROSS},
+            "stroke": {"condition": {"test": gave_verdict, "value": INK}, "value": BAD},
+            "tooltip": hover({"ms": ",.4~r", "outcome": ""}),
+        },
+    }
+
+
+def _in_parts(parts: Mapping[str, float | None], shown: Callable[[float], str], unit: str, count: int) -> Row:
+    if not (total := sum(filter(None, parts.values()))):
+        return Row(text="none", hover={"n": "0"})
+    each = {part: f"{shown(value)} {unit}" for part, value in parts.items() if value}
+    return Row(
+        value=total,
+        parts=[value or 0 for value in parts.values()],
+        note=f"{shown(total)} {unit}",
+        hover=each | {"n": f"{count:,}"},
+    )
+
+
+def _sessions(summary: Summary, names: Names) -> Iterator[Chart]:
+    rows = {}
+    for name, arm in summary.arms.items():
+        parts = {part: getattr(arm.scopes_s, part) for part in _SESSION_COLOURS}
+        rows[name] = _in_parts(parts, words.seconds, unit="s", count=arm.assigned)
+    spec = stacks(names, rows, _SESSION_COLOURS, "of the session", as_shares=True)
+    if any(row.value for row in rows.values()):
+        yield Chart(name="sessions", title="Where each arm's session went", spec=spec, part="timing")
+
+
+def _phases(summary: Summary, names: Names) -> Iterator[Chart]:
+    rows = {
+        name: _in_parts(asdict(arm.phases_ms), words.ms, unit="ms", count=arm.latency_ms.compliant.n)
+        for name, arm in summary.arms.items()
+    }
+    spec = stacks(names, rows, _PHASE_COLOURS, "of the mean compliant request", as_shares=True)
+    if any(row.value for row in rows.values()):
+        yield Chart(name="phases", title="Phases of a request", spec=spec, part="timing")
