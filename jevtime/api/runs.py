@@ -1,5 +1,6 @@
 """A stored run."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from jevtime.analysis.arms import RunArms, sort_by_arm
 from jevtime.analysis.cascade import Cascade, plan_cascade
@@ -18,9 +19,11 @@ from jevtime.analysis.summary import Summary, summarise
 from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempt_blocks, read_attempts, read_records, read_run
 from jevtime.model.errors import InputError, hint
+from jevtime.model.question import Answer
 from jevtime.model.records import Event
 from jevtime.model.run import RunData
 from jevtime.model.scenario import Load
+from jevtime.model.wall_clock import starts_unix_s
 from jevtime.report.formats import View, csv_attempts, lists_attempts, renderer
 from jevtime.report.formats.json import as_json
 from jevtime.scenario.file import convert
@@ -45,16 +48,19 @@ class Run:
         )
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
-        """Each attempt's record, with every field, its case's id, and `interval_ms`."""
+        """Each attempt's record, with every field, its case's id, `interval_ms` and `start_unix_s`."""
         cases = read_cases(self.path)
         questions = self._manifest.scenario.questions
-        for attempt in read_attempts(self.path):
-            if warmup or attempt.phase == "scored":
-                fields = msgspec.structs.asdict(attempt)
-                for key in ("answers", "original"):
-                    fields[key] = dict(zip(questions, map(msgspec.structs.asdict, fields[key]), strict=False))
-                fields["case"] = cases[attempt.case].id if attempt.case >= 0 else None
-                yield fields | {"interval_ms": None if attempt.interval_ns is None else attempt.interval_ns / 1e6}
+        for segment, block in read_attempt_blocks(self.path):
+            for attempt, start_s in zip(block, starts_unix_s(segment, block).tolist(), strict=True):
+                if warmup or attempt.phase == "scored":
+                    fields = asdict(attempt)
+                    fields["answers"] = _by_question(questions, attempt.answers)
+                    fields["original"] = _by_question(questions, attempt.original)
+                    fields["case"] = cases[attempt.case].id if attempt.case >= 0 else None
+                    fields["interval_ms"] = None if attempt.interval_ns is None else attempt.interval_ns / 1e6
+                    fields["start_unix_s"] = None if math.isnan(start_s) else start_s
+                    yield fields
 
     def report(
         self, format: str = "table", deadline: str | float | None = None, require: Sequence[str] = (), **options: Any
@@ -137,6 +143,12 @@ class Run:
         if question not in names:
             raise InputError(f"{self.path} has no question {question!r}; {hint(question, names)}")
         return plan_cascade(self.arms.named(first), self.arms.named(fallback), question, goal, share, seed)
+
+
+def _by_question(questions: Iterable[str], answers: tuple[Answer, ...]) -> dict[str, dict[str, Any]]:
+    if not answers:
+        return {}
+    return dict(zip(questions, map(asdict, answers), strict=False))
 
 
 def open_run(path: str | PathLike[str]) -> Run:

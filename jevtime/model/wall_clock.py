@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from jevtime.model.records import Segment
+from jevtime.model.records import Attempt, Segment
 from jevtime.model.table import Array
 
 
@@ -21,3 +21,10 @@ def origin_unix_s(segment: Segment) -> float:
 def unix_s(origin_s: Array | float, moments_ns: Array, clock_shifts_s: Array) -> Array:
     """Rounded, so that a float's error cannot put noon in the hour before."""
     return np.asarray(np.round(origin_s + moments_ns / 1e9 + clock_shifts_s, 5))
+
+
+def starts_unix_s(segment: Segment, attempts: list[Attempt]) -> Array:
+    """NaN where that is not known."""
+    starts_ns = np.array([attempt.start_ns for attempt in attempts], float)
+    shifts_s = np.array([attempt.clock_shift_s for attempt in attempts])
+    return unix_s(origin_unix_s(segment), starts_ns, shifts_s)

@@ -63,6 +63,8 @@ def test_an_import_has_the_times_that_its_log_had_and_no_others(starts, times):
     Path("log.csv").write_text("ms,at\n" + "".join(f"10,{start}\n" for start in starts))
     import_log(Path("log.csv"), Path("run"), {"latency": "ms", "start": "at"}, None, None)
     assert [row["start_utc"] for row in rows_of(open_run("run"))] == times
+    in_api = [each["start_unix_s"] for each in open_run("run").attempts()]
+    assert in_api == [unix_s(text) if text else None for text in times]
 
 
 def test_cells_survive_quotes_and_a_group_takes_no_other_columns_name(tmp_path):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 from msgspec import Struct
 
 from jevtime.model.case import Case
@@ -10,7 +9,7 @@ from jevtime.model.pairwise import verdicts
 from jevtime.model.question import Question
 from jevtime.model.records import Attempt, Manifest, Segment
 from jevtime.model.vocabulary import COMPLETE
-from jevtime.model.wall_clock import origin_unix_s, unix_s
+from jevtime.model.wall_clock import starts_unix_s
 from jevtime.report.formats import cells
 from jevtime.report.formats.cells import Cells, flags, milliseconds, numbers, texts
 
@@ -35,7 +34,7 @@ def render(
         if by:
             columns.append(texts(by.groups[rows_before : rows_before + len(attempts)]))
         columns += _answer_columns(attempts, list(questions.values()), cases)
-        columns.append(_start_times(attempts, segment))
+        columns.append(cells.times(starts_unix_s(segment, attempts)))
         rows_before += len(attempts)
         yield cells.lines(columns, count=len(attempts))
 
@@ -98,9 +97,3 @@ def _answer_columns(attempts: list[Attempt], questions: list[Question], cases: l
         yield [names[given[number].label] if given else "" for given in answers]
         yield numbers([given[number].certainty if given else None for given in answers])
         yield [names[cases[each.case].labels[number]] for each in attempts]
-
-
-def _start_times(attempts: list[Attempt], segment: Segment) -> Cells:
-    starts_ns = np.array([each.start_ns for each in attempts], float)
-    shifts_s = np.array([each.clock_shift_s for each in attempts])
-    return cells.times(unix_s(origin_unix_s(segment), starts_ns, shifts_s))
