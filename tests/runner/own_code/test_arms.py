@@ -106,7 +106,7 @@ def test_an_interpreter_needs_nothing_installed_and_a_package_keeps_its_imports(
 
 def test_a_command_gets_each_state_in_a_process_of_its_own():
     script = 'read s; case "$s" in b) echo oops >&2; exit 3;; c) sleep 600;; d) yes;; e) sleep 600 & ;; esac; echo "$0"'
-    run = timed({"command": ["sh", "-c", script, "allow"]}, [*"abcde", "f" * 300_000], timeout=3)
+    run = timed({"command": ["sh", "-c", script, "allow"]}, [*"abcde", "f" * 300_000], timeout=3, markers=False)
     assert reasons(run) == ["", "http_500", "timeout", "http_500", "", ""]
     assert "exited with code 3\\noops" in stored_text(run) and "starting the code again" not in stored_text(run)
     assert processes_here() == []
