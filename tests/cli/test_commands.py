@@ -85,7 +85,7 @@ def test_init_writes_a_scenario_that_runs(judge, cli):
     server, file = judge(), Path("sub/s.toml")
     file.write_text(file.read_text().replace("http://127.0.0.1:8008", server.base))
     cli("run", file, "--out", "run")
-    assert [request.state for request in server.requests[-2:]] == ["Delete it all", 'Say "hi" now']
+    assert [request.unmarked_state for request in server.scored] == ["Delete it all", 'Say "hi" now']
     assert open_run("run").summary()["arms"]["local"]["quality"]["verdict"]["accuracy"] == 0.5
     assert "exists" in cli("init", "--out", file, code=2).stderr
 

@@ -309,7 +309,7 @@ def test_names_that_are_not_valid_text_do_not_hang_a_run(judge, cli):
     cli("run", folder / "s.toml", "--limit", 2, "--out", folder / "run")
     cli("time", server.url, "--cases", cases)
     assert open_run(folder / "run").summary()["arms"]["a"]["coverage"] == 1
-    assert "hello" in [request.state for request in server.requests]
+    assert "hello" in [request.unmarked_state for request in server.requests]
 
 
 def test_an_error_while_taking_a_workers_records_ends_the_run(judge, run, monkeypatch):

@@ -72,6 +72,11 @@ class Request:
         return self.json["state"] if "state" in self.json else self.json["messages"][-1]["content"]
 
     @property
+    def unmarked_state(self):
+        """On a busy machine the warm-up may, rarely, take the judge for a cache."""
+        return MARKER.sub("", self.state)
+
+    @property
     def scored(self):
         return b"This t" not in self.body
 

@@ -41,8 +41,7 @@ def failed(calls: Sequence[Attempt]) -> bool:
 
 def typical_ns(calls: Sequence[Attempt]) -> int:
     """The interval of a call that no cache knew. Where all timed out, the timeout; 0 where nothing is known."""
-    repeats = {id(again) for _, again in _pairs(calls)}
-    answered = [call for call in calls if _is_answered(call) and id(call) not in repeats]
+    answered = [call for call in _new_calls(calls) if _is_answered(call)]
     timed_out = [call for call in calls if call.reason == "timeout"]
     return statistics.median_low([call.interval_ns or 0 for call in answered or timed_out] or [0])
 
@@ -54,7 +53,7 @@ def caches(calls: Sequence[Attempt]) -> bool | None:
         return True
     if not pairs:
         return None if any(map(_is_answered, calls)) else False
-    if all((new.interval_ns or 0) < 2 * _LEAST_SAVING_NS for new, _ in pairs):
+    if any(map(_leaves_nothing_to_save, _new_calls(calls))):
         return False
     if len(pairs) < 2:
         return None
@@ -85,6 +84,16 @@ def _pairs(calls: Sequence[Attempt]) -> list[tuple[Attempt, Attempt]]:
         for new, again in pairwise(calls)
         if new.marker and new.marker == again.marker and _is_answered(new) and _is_answered(again)
     ]
+
+
+def _new_calls(calls: Sequence[Attempt]) -> list[Attempt]:
+    repeats = {id(again) for _, again in _pairs(calls)}
+    return [call for call in calls if id(call) not in repeats]
+
+
+def _leaves_nothing_to_save(call: Attempt) -> bool:
+    """One such call settles it, since a busy machine makes calls slower and never faster."""
+    return call.outcome == "compliant" and (call.interval_ns or 0) < 2 * _LEAST_SAVING_NS
 
 
 def _is_answered(call: Attempt) -> bool:

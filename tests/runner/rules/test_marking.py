@@ -64,3 +64,9 @@ def test_a_second_run_against_a_cache_is_no_faster(tells_cached):
 def test_a_noisy_judge_with_no_cache_is_seldom_taken_for_one():
     runs = [simulate({"a": Judge(timing("lognormal:30ms:0.3", seed=seed))}, cases=1) for seed in range(100)]
     assert np.mean([run.progress.caches("a", "a") for run in runs]) <= 0.03
+
+
+def test_a_quick_judge_on_a_busy_machine_is_not_taken_for_a_cache():
+    times = [("first", 0.4), ("a", 9), ("a", 0.4), ("b", 9.1), ("b", 0.4), ("c", 9.2), ("c", 0.4)]
+    calls = [Attempt("compliant", arm="a", marker=marker, interval_ns=round(ms * 1e6)) for marker, ms in times]
+    assert warm_up.caches(calls) is False and warm_up.caches(calls[1:]) is True
