@@ -29,9 +29,9 @@ class Bounded(Struct, frozen=True):
 def bounded(arm: ArmData, summary: ArmSummary, figure: str, question: str | None = None) -> Bounded:
     if figure in LATENCY_FIGURES:
         population, statistic = LATENCY_FIGURES[figure]
-        values_ms = arm.scored.waits(population, arm.run).ms
-        value, interval = latency_figure(values_ms, statistic)
-        return Bounded(value, interval, samples=len(values_ms))
+        waits = arm.scored.waits(population, arm.run)
+        value, interval = latency_figure(waits, statistic)
+        return Bounded(value, interval, samples=len(waits))
     if figure in QUALITY_FIGURES:
         return _quality(arm, figure, list(arm.index.questions).index(question) if question else 0)
     if figure in DEADLINE_FIGURES:

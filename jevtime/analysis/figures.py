@@ -7,6 +7,7 @@ from jevtime.analysis.client import Client, client_figures
 from jevtime.analysis.costs import costs, hourly_price
 from jevtime.analysis.deadline import Deadline, deadline
 from jevtime.analysis.rates import Throughput, throughput
+from jevtime.analysis.streams import Streams, streams
 from jevtime.model.table import Array, known
 from jevtime.model.vocabulary import OUTCOMES, POPULATIONS, Outcome, Population, Reason
 from jevtime.stats.basics import mean, quantiles, ratio
@@ -32,6 +33,7 @@ class Latencies(Struct, frozen=True):
     from_schedule: Latency
     first_token: Latency
     first_answer: Latency
+    complete_verdict: Latency
 
     def of(self, population: Population) -> Latency:
         latency: Latency = getattr(self, population)
@@ -48,6 +50,7 @@ class Figures(Struct, frozen=True):
     failed_s: float
     latency_ms: Latencies
     throughput: Throughput
+    streams: Streams | None
     client: Client
     deadline: Deadline | None
     cost_usd: float | None
@@ -88,6 +91,7 @@ def figures(arm: ArmData) -> Figures:
         failed_s=float(known(attempts.outcome.only("failed").interval_ns).sum()) / 1e9,
         latency_ms=Latencies(**{name: latency(scored.latency_ns(name)) for name in POPULATIONS}),
         throughput=rates,
+        streams=streams(scored, rates.compliant_per_s),
         client=client_figures(arm),
         deadline=deadline(arm),
         cost_usd=cost and cost * assigned,

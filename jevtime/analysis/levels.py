@@ -13,6 +13,7 @@ from jevtime.stats.basics import wilson
 from jevtime.stats.holding import USUAL_FAILURES, Cause, judge_load
 
 KneePlace = Literal["below", "within", "above"]  # the loads that were swept
+_LATE_TOKEN_MS = 3  # an idle worker looks at its streams every 2 ms
 _SATURATED_CPU = 0.85
 _LATE_MS = 5
 
@@ -68,7 +69,18 @@ def client_limits(load: Figures) -> list[str]:
         reasons.append(f"{unsent:,} requests were never sent")
     if client.doubtful >= max(3, 0.05 * load.latency_ms.all.n):
         reasons.append(f"{client.doubtful:,} intervals are upper bounds, by up to {client.max_slack_ms:,.1f} ms")
+    if late_ms := _first_token_doubt_ms(load):
+        reasons.append(f"first tokens are upper bounds, by up to {late_ms:,.1f} ms")
     return reasons
+
+
+def _first_token_doubt_ms(load: Figures) -> float:
+    """How far slack could move the median or p95, where that matters."""
+    if load.streams is None:
+        return 0
+    most, least = load.latency_ms.first_token, load.streams.at_least_ms["first_token"]
+    ranges = [(least.median or 0, most.median or 0), (least.p95 or 0, most.p95 or 0)]
+    return max((high - low for low, high in ranges if high - low > max(_LATE_TOKEN_MS, 0.05 * high)), default=0)
 
 
 def levels(arm: ArmData) -> list[LevelFigures]:

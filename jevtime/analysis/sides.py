@@ -10,12 +10,12 @@ from jevtime.analysis.arms import ArmData
 from jevtime.analysis.changes import Measured, accuracy_change
 from jevtime.analysis.deadline import change_in_time
 from jevtime.analysis.rates import only_load, throughput
-from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUANTILES
+from jevtime.model.limits import DEADLINE_FIGURES, LATENCY_FIGURES, QUANTILES, Statistic
 from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import RunData
 from jevtime.model.table import Array
 from jevtime.model.vocabulary import Population
-from jevtime.stats.basics import mean, quantiles
+from jevtime.stats.basics import mean, quantiles, student
 from jevtime.stats.bootstrap import Resamples, divide
 from jevtime.stats.changes import (
     SEPARATE_RUNS,
@@ -27,7 +27,7 @@ from jevtime.stats.changes import (
     with_drift,
 )
 from jevtime.stats.dependence import stretches
-from jevtime.stats.estimates import Estimate, from_resamples
+from jevtime.stats.estimates import ONE_SIDED_MISS, Estimate, from_resamples
 from jevtime.stats.holding import latency_figure
 from jevtime.stats.speeds import separation
 
@@ -45,6 +45,17 @@ def twins(a: RunData, b: RunData) -> Array:
         is_same = case.id in by_id and a.cases[by_id[case.id]].state == case.state
         numbers.append(by_id[case.id] if is_same else by_state.get(bytes(case.state), -1))
     return np.array(numbers)
+
+
+def _log_slack(waits: Waits, statistic: Statistic) -> float:
+    """How far the client's own lateness may have raised the figure."""
+    if not (waits.least_ms < waits.ms).any():
+        return 0
+    if statistic == "mean":
+        most, least = mean(waits.ms), mean(waits.least_ms)
+    else:
+        [most], [least] = quantiles(waits.ms, [QUANTILES[statistic]]), quantiles(waits.least_ms, [QUANTILES[statistic]])
+    return math.log(most / max(least or 0, most / 100)) if most else 0
 
 
 class Side:
@@ -93,7 +104,7 @@ class Sides:
     def is_surely_never(self, figure: str) -> bool:
         """Whether so many of b's decisions had no verdict that even the figure's lower bound is infinite."""
         population, statistic = LATENCY_FIGURES[figure]
-        _, interval = latency_figure(self.b.waits(population).ms, statistic)
+        _, interval = latency_figure(self.b.waits(population), statistic)
         return interval is not None and math.isinf(interval[0])
 
     @cached_property
@@ -119,6 +130,8 @@ class Sides:
             [before], [after] = quantiles(a.ms, [QUANTILES[statistic]]), quantiles(b.ms, [QUANTILES[statistic]])
             samples = QuantileSamples(self._resamples, QUANTILES[statistic])
             estimate = quantile_ratio(b, a, samples, self._separation(a, b))
+        if estimate and (doubt := max(_log_slack(a, statistic), _log_slack(b, statistic))):
+            estimate = estimate.widened(0, math.inf, allowance=(doubt / student(math.inf, ONE_SIDED_MISS)) ** 2)
         return Measured(a=before, b=after, scale="ratio", estimate=estimate)
 
     def _mean_ratio(self, a: Waits, b: Waits, value: float) -> Estimate | None:

@@ -4,8 +4,9 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from jevtime.dialects.dialect import refuse_error
-from jevtime.dialects.generative import Generation, Generative
+from jevtime.dialects.bodies import refuse_error
+from jevtime.dialects.generation import Generation
+from jevtime.dialects.generative import Generative
 from jevtime.dialects.metadata import UsageNames, read_gateway, read_metadata
 from jevtime.dialects.preset import Preset
 from jevtime.dialects.template import plain_text
@@ -96,11 +97,9 @@ class Chat(Generative):
         message = choice.get("message") or choice.get("delta") or {}
         content = message.get("content")
         if type(content) is str:
-            generation.text.append(content)
+            generation.add_text(content)
         elif content is not None:
-            generation.text += [part["text"] for part in content if part["type"] == "text"]
-            generation.reasoned |= any(part["type"] == "thinking" for part in content)
-            generation.asides += [part.get("thinking") for part in content]
+            _take_parts(content, generation)
         if not _PLAIN_FIELDS.issuperset(message):
             _take_other_fields(message, generation, reading)
         generation.stop = choice.get("finish_reason") or generation.stop
@@ -108,10 +107,17 @@ class Chat(Generative):
             generation.tokens += (choice.get("logprobs") or {}).get("content") or []
 
 
+def _take_parts(parts: list[dict[str, Any]], generation: Generation) -> None:
+    for part in parts:
+        if part["type"] == "text":
+            generation.add_text(part["text"])
+        elif part["type"] == "thinking":
+            generation.add_thought(part.get("thinking"))
+
+
 def _take_other_fields(message: dict[str, Any], generation: Generation, reading: Reading) -> None:
     if reasoning := message.get("reasoning_content") or message.get("reasoning"):
-        generation.reasoned = True
-        generation.asides.append(reasoning)
+        generation.add_thought(reasoning)
     if message.get("refusal"):
         generation.refused = True
         generation.asides.append(message["refusal"])

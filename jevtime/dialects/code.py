@@ -10,8 +10,10 @@ from typing import Any, ClassVar
 import msgspec
 
 from jevtime.dialects.answers import AnswerRules, Invalid
-from jevtime.dialects.dialect import Chunks, Dialect, parse_json, refuse_error
+from jevtime.dialects.bodies import Chunks, parse_json, refuse_error
+from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.metadata import UsageNames, read_closing_headers, read_metadata, read_usage
+from jevtime.dialects.stream import Stream
 from jevtime.dialects.template import STATE, BodyTemplate, Value, places_for_marker, strings_in
 from jevtime.model.arms import ServerArm
 from jevtime.model.bounds import Count
@@ -105,7 +107,7 @@ class Code(Dialect):
             return None
         return price.at_most(most_input or 0, most_output or 0)
 
-    def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading) -> None:
+    def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
         read_closing_headers(headers, reading)
         body = b"".join([chunk[2] for chunk in chunks])
         try:

@@ -1,15 +1,17 @@
 """What every dialect shares. Any bytes give an outcome: lenient about packaging, strict about meaning."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 import orjson
 
 from jevtime.dialects.answers import AnswerRules, Invalid
+from jevtime.dialects.bodies import WRONG_SHAPE, Chunks, parse_json
 from jevtime.dialects.metadata import read_closing_headers, read_request_id
 from jevtime.dialects.preset import Preset
+from jevtime.dialects.stream import Stream
 from jevtime.dialects.template import BodyTemplate
 from jevtime.model.arms import ServerArm
 from jevtime.model.endpoint import Endpoint, address_of
@@ -18,8 +20,6 @@ from jevtime.model.question import Question
 from jevtime.model.records import Reading
 from jevtime.model.vocabulary import status_reason
 
-Chunks = Sequence[tuple[int, int | None, bytes]]  # nanoseconds since the start, slack, bytes
-WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)  # of valid JSON
 _BYTES_PER_TOKEN = 4
 _MOST_ADDED_TOKENS = 1000  # by a provider to one prompt: its chat template, and its words on schemas and tools
 _MOST_ANSWER_BYTES = 200  # of a decision API's answer, apart from its options
@@ -41,6 +41,7 @@ class Dialect(ABC):
     key_header: ClassVar[str] = "Authorization"
     usual_added_tokens: ClassVar[int] = 0  # by the provider to a request's input
     headers: Mapping[str, str] = {}
+    streams = False  # whether its requests ask for a stream
     template: BodyTemplate
 
     def __init__(self, arm: ServerArm, questions: dict[str, Question]) -> None:
@@ -94,15 +95,20 @@ class Dialect(ABC):
     def request(self, state: bytes, marker: str = "") -> bytes:
         return self.template.fill(state, marker)
 
-    def read(self, status: int, headers: Mapping[str, str], chunks: Chunks) -> Reading:
-        reading = Reading("compliant")
-        read_request_id(headers, reading)
+    def new_stream(self) -> Stream | None:
+        """For a reply to be parsed while it comes. `read` then takes it."""
+        return None
+
+    def read(self, status: int, headers: Mapping[str, str], chunks: Chunks, stream: Stream | None = None) -> Reading:
         if not 200 <= status < 300:
+            reading = Reading("error", status_reason(status))
+            read_request_id(headers, reading)
             read_closing_headers(headers, reading)
-            reading.outcome, reading.reason = "error", status_reason(status)
             return reading
+        reading = stream.reading if stream else Reading("compliant")
+        read_request_id(headers, reading)
         try:
-            self.read_chunks(headers, chunks, reading)
+            self.read_chunks(headers, chunks, reading, stream)
         except Invalid as invalid:
             reading.outcome, reading.reason = "invalid", invalid.args[0]
         except WRONG_SHAPE:
@@ -115,7 +121,7 @@ class Dialect(ABC):
                 reading.cost = cost
         return reading
 
-    def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading) -> None:
+    def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
         if len(chunks) == 1:
             body, padded = chunks[0][2], False
         else:
@@ -134,23 +140,3 @@ def _most_answer_bytes(named_question: tuple[str, Question]) -> int:
     name, question = named_question
     own_text = orjson.dumps([name, question.options, question.options, question.descriptions])
     return len(own_text) + _MOST_ANSWER_BYTES + _MOST_OPTION_BYTES * len(question.options)
-
-
-def download_ns(chunks: Chunks, interval_ns: int) -> int:
-    """From the body's first real byte. Some gateways send headers and white space while the judge still works."""
-    for stamp_ns, _, data in chunks:
-        if data and not data.isspace():
-            return max(0, interval_ns - stamp_ns)
-    return 0
-
-
-def parse_json(body: bytes) -> Any:
-    try:
-        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError:
-        raise Invalid("malformed" if body.strip() else "empty") from None
-
-
-def refuse_error(document: dict[str, Any]) -> None:
-    if document.get("error") or document.get("errors"):
-        raise Invalid("error_body")

@@ -1,29 +1,40 @@
-"""Server-sent events. Any split of the bytes gives the same events, each stamped by the read that ended it."""
+"""Server-sent events. Any split of the bytes gives the same events."""
 
-from collections.abc import Iterator, Sequence
+_DATA = (b"data:", b"\xef\xbb\xbfdata:")  # a byte order mark may come first
+_LINE_ENDS = b"\r\n"
+_RETURN = _LINE_ENDS[0]
+END_OF_BODY = b"\r\r"  # feed this last: a final event counts even with no blank line after it
 
 
-def parse_events(chunks: Sequence[tuple[int, int | None, bytes]]) -> Iterator[tuple[int, int | None, bytes]]:
-    """Each event's data. A last event with no blank line after it counts, since the body is complete."""
-    partial: list[bytes] = []
-    data: list[bytes] = []
-    after_return, first = False, True
-    if not chunks:
-        return
-    last_stamp, last_slack, _ = chunks[-1]
-    for stamp, slack, chunk in (*chunks, (last_stamp, last_slack, b"\r\r")):
-        if after_return and chunk.startswith(b"\n"):
-            chunk, after_return = chunk[1:], False
-        for piece in chunk.splitlines(keepends=True):
-            after_return = piece.endswith(b"\r")
-            partial.append(piece)
-            if not piece.endswith((b"\n", b"\r")):
-                continue
-            line, partial = b"".join(partial).rstrip(b"\r\n"), []
-            if first:
-                line, first = line.removeprefix(b"\xef\xbb\xbf"), False
-            if line.startswith(b"data:"):
-                data.append(line[5:].removeprefix(b" "))
-            elif not line and data:
-                yield stamp, slack, b"\n".join(data)
-                data = []
+class EventParser:
+    def __init__(self) -> None:
+        self._partial_line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._after_return = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The data of each event that this chunk completes."""
+        if self._after_return and chunk:
+            self._after_return = False
+            chunk = chunk.removeprefix(b"\n")
+        if not chunk:
+            return []
+        self._after_return = chunk[-1] == _RETURN
+        lines = chunk.splitlines()
+        if self._partial_line or chunk[-1] not in _LINE_ENDS:
+            self._mend_split_lines(lines, last_is_whole=chunk[-1] in _LINE_ENDS)
+        events = []
+        for line in lines:
+            if line.startswith(_DATA):
+                self._data.append(line.partition(b":")[2].removeprefix(b" "))
+            elif not line and self._data:
+                events.append(b"\n".join(self._data))
+                self._data.clear()
+        return events
+
+    def _mend_split_lines(self, lines: list[bytes], last_is_whole: bool) -> None:
+        unfinished = [] if last_is_whole else [lines.pop()]
+        if lines:
+            lines[0] = b"".join([*self._partial_line, lines[0]])
+            self._partial_line.clear()
+        self._partial_line += unfinished

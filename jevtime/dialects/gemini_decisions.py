@@ -3,7 +3,8 @@
 from typing import Any
 
 from jevtime.dialects.answers import Invalid, answers_by_name
-from jevtime.dialects.dialect import Dialect, refuse_error
+from jevtime.dialects.bodies import refuse_error
+from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.metadata import UsageNames, read_metadata
 from jevtime.dialects.preset import Preset
 from jevtime.dialects.template import STATE, BodyTemplate, MarkedText, Text, plain_text, with_extras

@@ -1,48 +1,30 @@
 """What chat, Responses and Messages share: a prompt goes in, and text that holds the verdict comes out."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from functools import lru_cache
 from typing import Any, ClassVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from jevtime.dialects.answers import AnswerRules, Invalid, share
-from jevtime.dialects.dialect import WRONG_SHAPE, Chunks, Dialect, parse_json
-from jevtime.dialects.events import parse_events
-from jevtime.dialects.logprobs import label_probabilities
-from jevtime.dialects.prompt import CONFIDENCE, check_schema, describe, schema_of
+from jevtime.dialects.answers import AnswerRules, Invalid
+from jevtime.dialects.bodies import Chunks
+from jevtime.dialects.dialect import Dialect
+from jevtime.dialects.events import END_OF_BODY
+from jevtime.dialects.generation import Generation
+from jevtime.dialects.prompt import describe, schema_of
+from jevtime.dialects.stream import Stream
 from jevtime.dialects.template import STATE, BodyTemplate, MarkedText, Text, strings_in, with_extras
-from jevtime.dialects.verdict_json import after_thinking, value_offset, verdict_object
-from jevtime.dialects.verdict_pattern import VerdictPattern
+from jevtime.dialects.verdicts import VerdictReader, answer_offset
 from jevtime.model.arms import GenerativeArm, ServerArm
 from jevtime.model.endpoint import Endpoint
 from jevtime.model.errors import InputError, hint
-from jevtime.model.question import Answer, Question, from_probabilities
+from jevtime.model.question import Question
 from jevtime.model.records import Reading
 from jevtime.model.vocabulary import Reason
 
-_SHORT_REPLY = 200
 _CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict")
 _COPIES_FIELDS = ("n", "best_of")
-
-
-class Generation(Struct):
-    """A reply as it builds up, from one document or from a stream."""
-
-    text: list[str] = []
-    arguments: list[str] = []  # of tool calls. Where there are any, they hold the verdict
-    asides: list[Any] = []  # the text of reasoning or of a refusal, unchecked, since it is only ever shown
-    tokens: list[Any] = []  # with their logprobs
-    stop: str | None = None
-    reasoned: bool = False
-    refused: bool = False
-    in_aside: bool = False  # the block that is being streamed is no part of the answer
-    final_text: str | None = None  # where the whole answer comes at the end, whatever was streamed
-    usage: dict[str, Any] | None = None  # where a stream gives it in parts
 
 
 class Generative(Dialect):
@@ -58,9 +40,7 @@ class Generative(Dialect):
         super().__init__(arm, questions)
         self.rules = _rules_of(arm, questions)
         stated = arm.probabilities == "stated"
-        self._pattern = VerdictPattern(arm.pattern, self.rules) if arm.pattern else None
-        self._check_reply_keys(stated)
-        self._remembered = lru_cache(maxsize=256)(self._answers)  # under a schema, a judge says the same few things
+        self._verdicts = VerdictReader(arm, self.rules)
         self.output = arm.output or ("text" if arm.pattern else self.usual_output())
         self.schema = arm.schema or schema_of(questions, stated)
         if arm.system is not None:
@@ -75,6 +55,7 @@ class Generative(Dialect):
             "stream": arm.stream or None,
         }
         body = with_extras(own_fields, deepcopy(arm.body))
+        self.streams = bool(body.get("stream"))
         self._most_readings = 1
         self._cap_output(_most_output_tokens(body, cap_field), "give the token cap and n in body as numbers above 0")
         self._mark_first_text(body)
@@ -113,14 +94,6 @@ class Generative(Dialect):
     def take(self, document: Any, generation: Generation, reading: Reading) -> None:
         """Add a whole reply, or one event of a stream. Usage comes first, since an invalid reply costs money too."""
 
-    def _check_reply_keys(self, stated: bool) -> None:
-        if stated and CONFIDENCE in self.rules:
-            raise InputError(f"a stated confidence needs the key {CONFIDENCE!r}; give that question another name")
-        if self._pattern and stated and CONFIDENCE not in self._pattern.names:
-            raise InputError(f"a stated confidence needs a group (?P<{CONFIDENCE}>...) in pattern")
-        if self.arm.schema and not self._pattern:
-            check_schema(self.arm.schema, [*self.rules, CONFIDENCE] if stated else self.rules)
-
     def _mark_first_text(self, body: dict[str, Any]) -> None:
         """After the arm's `body` is laid over, since that may bring a system text of its own."""
         prompt = {field: body[field] for field in self.prompt_fields if field in body}
@@ -130,40 +103,41 @@ class Generative(Dialect):
                 break
         body |= prompt
 
-    def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading) -> None:
-        if not chunks or chunks[0][2].startswith(b"{") or not any(parse_events(chunks)):  # some servers ignore `stream`
-            super().read_chunks(headers, chunks, reading)
-        else:
-            self._read_stream(chunks, reading)
+    def new_stream(self) -> Stream:
+        return Stream(self.take, Reading("compliant"))
+
+    def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
+        """A server may ignore `stream`, or stream unasked."""
+        if chunks and not chunks[0][2].startswith(b"{"):
+            if stream is None:
+                stream = Stream(self.take, reading)
+                for chunk in chunks:
+                    stream.hear(*chunk)
+            last_stamp_ns, last_slack_ns, _ = chunks[-1]
+            stream.hear(last_stamp_ns, last_slack_ns, END_OF_BODY)
+            if stream.has_events:
+                self._read_stream(stream, reading)
+                return
+        super().read_chunks(headers, chunks, reading, None)
 
     def read_document(self, document: Any, reading: Reading) -> None:
         generation = Generation()
         self.take(document, generation, reading)
         self._conclude(generation, reading)
 
-    def _read_stream(self, chunks: Chunks, reading: Reading) -> None:
-        """It goes on after a bad event, since the usage comes last."""
-        generation = Generation()
-        problems: list[Exception] = []
-        text_stamps: list[int] = []  # one for each piece of text
-        call_stamp: int | None = None
-        for stamp, slack, data in parse_events(chunks):
-            if data.strip() in (b"[DONE]", b""):
-                continue
-            try:
-                self.take(parse_json(data), generation, reading)
-            except (Invalid, *WRONG_SHAPE) as problem:
-                problems = problems or [problem]
-            new_text = generation.text[len(text_stamps) :]
-            text_stamps += [stamp for _ in new_text]
-            if call_stamp is None and generation.arguments:
-                call_stamp = stamp
-            if reading.first_token_ns is None and (generation.reasoned or generation.arguments or any(new_text)):
-                reading.first_token_ns, reading.token_slack_ns = stamp, slack
-        if problems:
-            raise problems[0]
-        reading.first_answer_ns = _answer_stamp(generation.text, text_stamps) if call_stamp is None else call_stamp
-        self._conclude(generation, reading)
+    def _read_stream(self, stream: Stream, reading: Reading) -> None:
+        reading.first_token_ns, reading.token_slack_ns = stream.first_token()
+        if stream.problem:
+            raise stream.problem
+        streamed = "".join(stream.generation.pieces)
+        if (answer_begins := answer_offset(streamed)) < len(streamed):
+            reading.first_answer_ns, reading.answer_slack_ns = stream.arrival(answer_begins)
+        reading.token_gap_ns = stream.token_gap_ns()
+        self._conclude(stream.generation, reading)
+        if stream.has_token:
+            was_streamed = stream.generation.final_text in (None, streamed)
+            verdict_ends = self._verdicts.end_offset(streamed) if was_streamed else len(streamed)
+            reading.verdict_ns, reading.verdict_slack_ns = stream.arrival(verdict_ends)
 
     def _conclude(self, generation: Generation, reading: Reading) -> None:
         if generation.refused:
@@ -174,35 +148,8 @@ class Generative(Dialect):
             raise Invalid(reason)
         text = generation.final_text
         if text is None:
-            text = "".join(generation.arguments or generation.text)
-        short = len(text) <= _SHORT_REPLY and not generation.tokens
-        reading.answers = self._remembered(text) if short else self._answers(text, generation.tokens)
-
-    def _answers(self, reply: str, tokens: Sequence[Any] = ()) -> tuple[Answer, ...]:
-        if not (text := after_thinking(reply).strip()):
-            raise Invalid("empty")
-        offsets: dict[str, int | None] = {}
-        if self._pattern:
-            matched = self._pattern.find(text)
-            values: dict[str, Any] = {name: each.text for name, each in matched.items()}
-            offsets |= {name: each.offset for name, each in matched.items()}
-        else:
-            verdict = verdict_object(text, self.rules)
-            values = verdict.fields
-            if tokens:
-                offsets = {name: value_offset(text, verdict, name) for name in self.rules}
-        confidence = None
-        if self.arm.probabilities == "stated":
-            stated = values[CONFIDENCE]
-            confidence = share(float(stated) if isinstance(stated, str) else stated)
-        answers = []
-        for name, rules in self.rules.items():
-            label, shares = rules.label(values[name]), None
-            if tokens and (offset := offsets[name]) is not None:
-                with suppress(*WRONG_SHAPE):  # odd logprobs leave the verdict usable
-                    shares = label_probabilities(tokens, text, offset, label, rules)
-            answers.append(_answer(label, shares, confidence, rules))
-        return tuple(answers)
+            text = "".join(generation.pieces)
+        reading.answers = self._verdicts.answers(text, generation.tokens)
 
 
 def _rules_of(arm: GenerativeArm, questions: dict[str, Question]) -> dict[str, AnswerRules]:
@@ -223,27 +170,3 @@ def _most_output_tokens(body: dict[str, Any], cap_field: str) -> int | None:
     if not all(type(number) is int and number > 0 for number in caps + copies):
         return None
     return int(max(caps) * max(copies, default=1))
-
-
-def _answer_stamp(pieces: list[str], stamps: list[int]) -> int | None:
-    """When the first text after any thinking came."""
-    text = "".join(pieces)
-    before_answer = len(text) - len(after_thinking(text).lstrip())
-    for piece, stamp in zip(pieces, stamps, strict=True):
-        before_answer -= len(piece)
-        if before_answer < 0:
-            return stamp
-    return None
-
-
-def _answer(label: str, shares: tuple[float, ...] | None, confidence: float | None, rules: AnswerRules) -> Answer:
-    if shares is None:
-        return Answer(label, confidence=confidence, score=float(label) if rules.type == "score" else None)
-    own_share = shares[rules.options.index(label)]
-    return Answer(
-        label,
-        probabilities=shares,
-        confidence=confidence,
-        score=from_probabilities(rules.question, shares).score,
-        label_probability=own_share if own_share < max(shares) else None,
-    )

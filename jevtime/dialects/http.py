@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Literal
 import orjson
 
 from jevtime.dialects.answers import AnswerRules, Invalid
-from jevtime.dialects.dialect import Dialect, refuse_error
+from jevtime.dialects.bodies import refuse_error
+from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.metadata import count, read_metadata, written_amount
 from jevtime.dialects.template import PLACEHOLDER, BodyTemplate, Value, keys_of, places_for_marker, strings_in
 from jevtime.dialects.verdict_json import after_thinking, verdict_object

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jevtime.dialects.dialect import refuse_error
-from jevtime.dialects.generative import Generation, Generative
+from jevtime.dialects.bodies import refuse_error
+from jevtime.dialects.generation import Generation
+from jevtime.dialects.generative import Generative
 from jevtime.dialects.metadata import UsageNames, read_metadata
 from jevtime.dialects.preset import Preset
 from jevtime.dialects.template import plain_text
@@ -54,6 +55,7 @@ class Messages(Generative):
             generation.stop = document["delta"].get("stop_reason") or generation.stop
         elif kind == "content_block_start":
             generation.in_aside = document["content_block"]["type"] not in ("text", "tool_use")
+            generation.hides_thoughts |= generation.in_aside  # thinking is summed up or left out
         elif kind == "content_block_delta":
             _take_delta(document["delta"], generation)
         else:
@@ -87,9 +89,8 @@ def _take_late_usage(late: dict[str, Any], generation: Generation, reading: Read
 
 def _take_delta(delta: dict[str, Any], generation: Generation) -> None:
     if delta["type"] == "text_delta":
-        generation.text.append(delta["text"])
+        generation.add_text(delta["text"])
     elif delta["type"] == "thinking_delta":
-        generation.reasoned = True
-        generation.asides.append(delta.get("thinking"))
+        generation.add_thought(delta.get("thinking"))
     elif delta["type"] == "input_json_delta" and delta["partial_json"] and not generation.in_aside:
         generation.arguments.append(delta["partial_json"])

@@ -111,6 +111,7 @@ def read_metadata(document: dict[str, Any], reading: Reading, names: UsageNames 
 def read_usage(usage: dict[str, Any], reading: Reading, names: UsageNames) -> None:
     reading.input_tokens = count(usage.get(names.input))
     reading.output_tokens = count(usage.get(names.output))
+    reading.reasoning_tokens = None  # a stream may give its usage more than once
     if len(usage) == 2 and reading.output_tokens is not None and reading.input_tokens is not None:
         return
     if type(details := usage.get(names.input_details)) is dict:
@@ -123,6 +124,8 @@ def read_usage(usage: dict[str, Any], reading: Reading, names: UsageNames) -> No
     total = usage.get("total_tokens")
     if type(total) is not int or total != (reading.input_tokens or 0) + (reading.output_tokens or 0):
         _add_unseen_reasoning(usage, reading, names)
+    if type(details := usage.get(names.output_details)) is dict and not reading.reasoning_tokens:
+        reading.reasoning_tokens = count(details.get("reasoning_tokens")) or None
 
 
 def _largest_count(usage: dict[str, Any], names: tuple[str, ...]) -> int | None:
@@ -161,6 +164,7 @@ def _add_unseen_reasoning(usage: dict[str, Any], reading: Reading, names: UsageN
     if total is not None and reading.input_tokens is not None:
         if total - reading.input_tokens > counted:
             reading.output_tokens = total - reading.input_tokens
+            reading.reasoning_tokens = reading.output_tokens - counted
         return
     details = usage.get(names.output_details)
     reasoning = count(details.get("reasoning_tokens")) if type(details) is dict else None
@@ -168,6 +172,7 @@ def _add_unseen_reasoning(usage: dict[str, Any], reading: Reading, names: UsageN
         reading.output_tokens = counted + reasoning
     elif thoughts := count(usage.get("total_thought_tokens")):  # Gemini
         reading.output_tokens = counted + thoughts
+        reading.reasoning_tokens = thoughts
 
 
 def _read_body_timing(document: dict[str, Any], reading: Reading) -> None:

@@ -6,9 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from jevtime.dialects.answers import Invalid
-from jevtime.dialects.dialect import WRONG_SHAPE, Dialect, parse_json
-from jevtime.dialects.events import parse_events
-from jevtime.dialects.generative import Generation, Generative
+from jevtime.dialects.bodies import WRONG_SHAPE, parse_json
+from jevtime.dialects.dialect import Dialect
+from jevtime.dialects.events import END_OF_BODY, EventParser
+from jevtime.dialects.generation import Generation
+from jevtime.dialects.generative import Generative
 from jevtime.model.records import Reading
 
 
@@ -23,7 +25,7 @@ def own_words(dialect: Dialect, reply: str) -> OwnWords:
     if not isinstance(dialect, Generative):
         return OwnWords()
     body = reply.encode(errors="replace")
-    documents = [data for _, _, data in parse_events([(0, None, body)])] or [body]
+    documents = EventParser().feed(body + END_OF_BODY) or [body]
     generation = Generation()
     for document in documents:
         with suppress(Invalid, *WRONG_SHAPE):

@@ -3,8 +3,9 @@
 from typing import Any
 
 from jevtime.dialects.answers import Invalid
-from jevtime.dialects.dialect import refuse_error
-from jevtime.dialects.generative import Generation, Generative
+from jevtime.dialects.bodies import refuse_error
+from jevtime.dialects.generation import Generation
+from jevtime.dialects.generative import Generative
 from jevtime.dialects.metadata import read_metadata
 from jevtime.dialects.preset import Preset
 from jevtime.model.records import Reading
@@ -40,11 +41,10 @@ class Responses(Generative):
         elif kind == "response.output_item.added":
             generation.in_aside = _is_commentary(document["item"])
         elif kind in _REASONING_EVENTS or (kind == "response.output_text.delta" and generation.in_aside):
-            generation.reasoned = True
-            generation.asides.append(document.get("delta"))
+            generation.add_thought(document.get("delta"))
         elif kind == "response.output_text.delta":
-            generation.text.append(document["delta"])
-        elif kind == "response.function_call_arguments.delta":
+            generation.add_text(document["delta"])
+        elif kind == "response.function_call_arguments.delta" and document["delta"]:
             generation.arguments.append(document["delta"])
         elif kind == "error":
             raise Invalid("error_body")

@@ -5,7 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from jevtime.dialects.answers import answers_by_name
-from jevtime.dialects.dialect import Dialect, refuse_error
+from jevtime.dialects.bodies import refuse_error
+from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.metadata import count, read_metadata
 from jevtime.dialects.preset import Preset
 from jevtime.dialects.template import STATE, BodyTemplate, Value, with_extras

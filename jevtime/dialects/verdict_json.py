@@ -7,18 +7,22 @@ there is no verdict: a draft, a quoted format or a nested object never takes its
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import orjson
 from msgspec import Struct
 
 from jevtime.dialects.answers import AnswerRules, Invalid
+from jevtime.dialects.expressions import at_word_start
 
 _MOST_OBJECTS = 200  # bounds the search in prose
 _THINKING_END = "</think>"
 _STRING_VALUE_OR_THINKING_END = re.compile(r'"\s*:\s*"(?:[^"\\\n]|\\.)*+"|</think>')
 _OBJECT_START = re.compile(r"""\{\s*(?:["'“]|\w+\s*:)""")  # and not a brace of prose, code or mathematics
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}]', re.DOTALL)
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]', re.DOTALL)
+_STRING_CONTENT = re.compile(r'(?:[^"\\]|\\.)++', re.DOTALL)
+_BARE_VALUE = re.compile(r"[\w.+-]+")
 _BRACE = re.compile(r"[{}]")
 _AFTER_KEY = re.compile(r'\s*:\s*"?')
 _ENDS_IN_KEY = re.compile(r"""["']\s*:\s*\[?\s*\Z""")
@@ -58,8 +62,9 @@ def verdict_object(text: str, rules: dict[str, AnswerRules]) -> VerdictObject:
         return _in_prose(text, rules)
     if type(whole) is not dict or not whole.keys() >= rules.keys():
         raise Invalid("schema")
-    if any(text.count(f'"{name}"') > 1 for name in rules):  # a key may be given twice
-        return _in_prose(text, rules)
+    for name in rules:
+        if text.count(f'"{name}"') > 1:  # a key may be given twice
+            return _in_prose(text, rules)
     return VerdictObject(whole, start=0)
 
 
@@ -71,6 +76,12 @@ def value_offset(text: str, verdict: VerdictObject, name: str) -> int | None:
         if depth == 1 and match[0][1:-1] == name and (colon := _AFTER_KEY.match(text, match.end())):
             return colon.end()
     return None
+
+
+def value_end(text: str, offset: int) -> int:
+    """From where a value begins to its closing quote, or to whatever follows a number or a boolean."""
+    value = (_STRING_CONTENT if text[offset - 1] == '"' else _BARE_VALUE).match(text, offset)
+    return value.end() if value else offset
 
 
 def _in_prose(text: str, rules: dict[str, AnswerRules]) -> VerdictObject:
@@ -127,8 +138,7 @@ def _closing_brace(text: str, start: int) -> int:
 
 def _contradicts(text: str, name: str, rules: AnswerRules, option: str | None, is_later: bool) -> bool:
     """Whether words outside the verdict's object give its key another answer, as in `Verdict: deny`."""
-    key = re.compile(rf"(?<![^\W_]){re.escape(name)}(?P<quote>[{_QUOTES}])?[*_`]*\s*(?:[:=]|is\b)", re.IGNORECASE)
-    for mention in key.finditer(text):
+    for mention in _mention_of(name).finditer(text):
         stated = _STATED_VALUE.match(text, mention.end())
         assert stated  # all of its parts are optional
         phrase = stated["phrase"].rstrip(" .!_")
@@ -141,3 +151,9 @@ def _contradicts(text: str, name: str, rules: AnswerRules, option: str | None, i
         if named is not None or mention["quote"] or (is_later and not mention[0].endswith("is")):
             return True
     return False
+
+
+@cache
+def _mention_of(name: str) -> re.Pattern[str]:
+    key = at_word_start(name, letters=r"[^\W_]")
+    return re.compile(rf"{key}(?P<quote>[{_QUOTES}])?[*_`]*\s*(?:[:=]|is\b)", re.IGNORECASE)

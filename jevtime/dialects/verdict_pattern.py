@@ -8,9 +8,8 @@ Here the marker is the pattern's text before the verdict, such as `[[` or `Score
 import re
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from jevtime.dialects.answers import AnswerRules, Invalid
+from jevtime.dialects.expressions import at_word_start
 from jevtime.model.errors import InputError
 
 _WINDOW = 65536  # of the text's end
@@ -19,7 +18,8 @@ _NEVER = "(?!)"
 _WORD = r"[\w<>=.-]{0,100}\w"
 _WORD_ENDS = r"(?![<>=.-]{0,100}\w)"
 _QUOTE = "[\"'“”]?"
-_EMPHASIS = {"*": r"\*+", "`": "`+", "_": r"(?<!\w)_++|(?<!_)_++(?!\w)"}
+# Each begins with its sign, so that `re` skips ahead to one. Underscores count at a word's start or end.
+_EMPHASIS = {"*": r"\*\**", "`": "``*", "_": r"_(?:(?<!\w_)_*+|(?<!__)_*+(?!\w))"}
 _JOINER = re.compile(r" ?(?:,? ?\b(?:or|to)\b|[,/|]) ?", re.IGNORECASE)  # between the options of a quoted format
 _RUNS_ON = re.compile(r"[.,]\d|[<>=]+\w|\+|[-–](?:\d|\s|$)| ?%| [-–] \d+\s*$")  # 7,5 or A>B or B+ or 7-8
 _OUT_OF = re.compile(r" ?(?:/|out of) ?(\d+)", re.IGNORECASE)
@@ -27,11 +27,6 @@ _SENTENCE_GOES_ON = re.compile(r" [^\n.]*")
 _PLAIN_WORDS = ("a", "i", "no")  # options that may also just begin a sentence
 # A regular expression's flags, and what stands before its first group where that is only text and spacing.
 _PLAIN_START = re.compile(r"(\(\?[a-z]+\))?((?:\\s[*+?]?|\\b|\^|\\\W|[^\\()\[\]{}.*+?|$^])+)(?=\()")
-
-
-class Matched(Struct, frozen=True):
-    text: str
-    offset: int  # in the text that was searched
 
 
 class VerdictPattern:
@@ -50,6 +45,7 @@ class VerdictPattern:
             closing = ""
             literal_text = re.sub(r"(?<!\\)\*", "", pattern)
         self.names = set(self._regex.groupindex)
+        self._groups: dict[str, str | int] = {next(iter(rules)): 1} | {name: name for name in self.names}
         if not self._regex.groups or (len(rules) > 1 and not self.names >= rules.keys()):
             raise InputError("pattern needs a group around the verdict; with several questions, a named group for each")
         literal_text += "".join(spelling for each in rules.values() for spelling in each.question.names)
@@ -60,24 +56,34 @@ class VerdictPattern:
         self._label = re.compile(label, re.IGNORECASE)
         self._near_miss = re.compile(rf"(?:{_traces_of(marker)})\s{{0,20}}{_QUOTE}({label})", re.IGNORECASE)
 
-    def find(self, text: str) -> dict[str, Matched]:
+    def values(self, text: str) -> dict[str, str]:
         """Each question's answer, and any other named group."""
-        skipped = max(0, len(text) - _WINDOW)
-        window = text[skipped:]
-        plain = self._marker.sub(self._blank_if_incidental, self._emphasis.sub("", window))
-        matches = list(self._regex.finditer(plain))
-        if not matches or self._is_overtaken(matches[-1]) or _ends_a_list(matches):
-            raise Invalid("malformed")
-        last = matches[-1]
-        groups: dict[str, str | int] = {next(iter(self._rules)): 1} | {name: name for name in self.names}
-        answers = {}
-        for name, group in groups.items():
+        last = self._last_match(text[-_WINDOW:])
+        values = {}
+        for name, group in self._groups.items():
             if last[group] is None:
                 raise Invalid("schema")
             if name in self._rules and last.end(group) == last.end():
-                self._refuse_run_on(last[group], plain[last.end() :][:_LINE], self._rules[name])
-            answers[name] = Matched(last[group], skipped + self._offset_before_emphasis(window, last.start(group)))
-        return answers
+                self._refuse_run_on(last[group], last.string[last.end() :][:_LINE], self._rules[name])
+            values[name] = last[group]
+        return values
+
+    def places(self, text: str) -> dict[str, range]:
+        """Where those stand in a text that has them."""
+        window = text[-_WINDOW:]
+        last = self._last_match(window)
+        places = {}
+        for name, group in self._groups.items():
+            start = len(text) - len(window) + self._offset_before_emphasis(window, last.start(group))
+            places[name] = range(start, start + len(last[group]))
+        return places
+
+    def _last_match(self, text: str) -> re.Match[str]:
+        plain = self._marker.sub(self._blank_if_incidental, self._emphasis.sub("", text))
+        matches = list(self._regex.finditer(plain))
+        if not matches or self._is_overtaken(matches[-1]) or _ends_a_list(matches):
+            raise Invalid("malformed")
+        return matches[-1]
 
     def _blank_if_incidental(self, marker: re.Match[str]) -> str:
         """As in "the reason for this score: it is clear", which is no second verdict."""
@@ -156,8 +162,10 @@ def _compile(pattern: str) -> tuple[re.Pattern[str], str]:
 def _loosely(text: str) -> str:
     """An expression for these words and signs, whatever the spaces between them, and not inside a longer word."""
     pieces = re.findall(r"\w+|\S", text)
-    expression = " {0,3}".join(map(re.escape, pieces))
-    return r"(?<![A-Za-z])" + expression if re.match(r"\s*[A-Za-z]", text) else expression
+    expressions = list(map(re.escape, pieces))
+    if re.match(r"\s*[A-Za-z]", text):
+        expressions[0] = at_word_start(pieces[0], letters="[A-Za-z]")
+    return " {0,3}".join(expressions)
 
 
 def _traces_of(marker: str) -> str:

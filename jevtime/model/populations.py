@@ -20,6 +20,7 @@ class Waits(Struct, frozen=True):
     """The latencies of one population, in the order in which they were due."""
 
     ms: Array
+    least_ms: Array  # less than `ms` where that is only an upper bound
     cases: Array
     clusters: Array
     seconds: Array  # when each was due; NaN where a log does not say
@@ -80,7 +81,22 @@ class Scored:
             return np.asarray(rows.first_token_ns + rows.earlier_ns)
         if population == "first_answer":
             return np.asarray(rows.first_answer_ns + rows.earlier_ns)
+        if population == "complete_verdict":
+            return np.asarray(rows.verdict_ns + rows.earlier_ns)
         return rows.decision_ns
+
+    def slack_ns(self, population: Population) -> Array:
+        """For each member: the most that the client's own lateness may have added."""
+        rows = self.members(population)
+        if population == "first_token":
+            slack_ns = rows.token_slack_ns
+        elif population == "first_answer":
+            slack_ns = np.where(rows.first_answer_ns == rows.first_token_ns, rows.token_slack_ns, rows.answer_slack_ns)
+        elif population == "complete_verdict":
+            slack_ns = rows.verdict_slack_ns
+        else:
+            slack_ns = rows.slack_ns
+        return np.asarray(np.fmin(np.nan_to_num(slack_ns), self.latency_ns(population)))
 
     def waits(self, population: Population, run: Timeline) -> Waits:
         rows = self.members(population)
@@ -88,8 +104,15 @@ class Scored:
         order = np.argsort(seconds, kind="stable")
         cases = rows.case[order]
         ms = self.latency_ns(population)[order] / 1e6
-        right = rows.right[order]
-        waits = Waits(ms=ms, cases=cases, clusters=run.clusters[cases], seconds=seconds[order], right=right)
+        slack_ns = self.slack_ns(population)
+        waits = Waits(
+            ms=ms,
+            least_ms=ms - slack_ns[order] / 1e6 if slack_ns.any() else ms,
+            cases=cases,
+            clusters=run.clusters[cases],
+            seconds=seconds[order],
+            right=rows.right[order],
+        )
         return waits.where(~np.isnan(ms))
 
     def decision_order(self, run: Timeline) -> Array:

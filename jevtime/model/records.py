@@ -34,7 +34,12 @@ class Reading(Struct, omit_defaults=True, gc=False):
     server_source: str = ""
     first_token_ns: int | None = None  # from the attempt's start
     first_answer_ns: int | None = None
-    token_slack_ns: int | None = None
+    verdict_ns: int | None = None  # when a stream had brought the whole verdict
+    token_slack_ns: int | None = None  # each of these three is set when its time is only an upper bound
+    answer_slack_ns: int | None = None
+    verdict_slack_ns: int | None = None
+    token_gap_ns: int | None = None  # the mean time between a stream's tokens
+    reasoning_tokens: int | None = None  # the part of the output that the server counts as reasoning
     input_cut: bool = False
     cache_write_tokens: int | None = None  # the part of the input that was written to a cache
 

@@ -103,6 +103,11 @@ class Attempts:
     rtt_ns = _Column(float)
     first_token_ns = _Column(float)
     first_answer_ns = _Column(float)
+    verdict_ns = _Column(float)
+    token_slack_ns = _Column(float)
+    answer_slack_ns = _Column(float)
+    verdict_slack_ns = _Column(float)
+    token_gap_ns = _Column(float)
     server_ms = _Column(float)
 
     right = _Column(float)  # on the first question with gold labels: 1 or 0, or NaN where the case has none

@@ -41,8 +41,10 @@ Population = Literal[
     "from_schedule",
     "first_token",
     "first_answer",
+    "complete_verdict",
 ]
 POPULATIONS: tuple[Population, ...] = get_args(Population)
+STREAM_POPULATIONS: tuple[Population, ...] = ("first_token", "first_answer", "complete_verdict")
 
 
 def status_reason(status: int) -> Reason:

@@ -42,8 +42,16 @@ def judge_limit(limit: Limit, value: float | None, interval: Interval | None) ->
     return "holds" if all(ends) else "unsure" if any(ends) else "fails"
 
 
-def latency_figure(values_ms: Array, statistic: Statistic) -> tuple[float | None, Interval | None]:
-    """Of latencies in the order of time: the figure, and an interval each of whose ends is a 95% bound."""
+def latency_figure(waits: Waits, statistic: Statistic) -> tuple[float | None, Interval | None]:
+    """The figure, and an interval each of whose ends is a 95% bound. Its lower end allows for the client's slack."""
+    value, interval = _figure(waits.ms, statistic)
+    if interval and (waits.least_ms < waits.ms).any():
+        _, least = _figure(waits.least_ms, statistic)
+        interval = min((least or interval)[0], interval[0]), interval[1]
+    return value, interval
+
+
+def _figure(values_ms: Array, statistic: Statistic) -> tuple[float | None, Interval | None]:
     if not len(values_ms):
         return None, None
     if statistic == "mean":
@@ -83,7 +91,7 @@ def judge_load(run: Timeline, scored: Scored, load: Level, limits: list[Limit], 
     for limit in limits:
         if limit.figure in LATENCY_FIGURES:
             population, statistic = LATENCY_FIGURES[limit.figure]
-            findings.append(_judge_latency(limit, scored.waits(population, run).ms, statistic))
+            findings.append(_judge_latency(limit, scored.waits(population, run), statistic))
         elif limit.figure in DEADLINE_FIGURES and deadline_ms is not None:
             findings.append(_judge_in_time(limit, scored.waits("to_verdict", run), deadline_ms))
     looks_held = all(finding.looks_held for finding in findings)
@@ -94,11 +102,11 @@ def judge_load(run: Timeline, scored: Scored, load: Level, limits: list[Limit], 
     return Holding("holds", looks_held=True)
 
 
-def _judge_latency(limit: Limit, values_ms: Array, statistic: Statistic) -> Holding:
-    value, interval = latency_figure(values_ms, statistic)
+def _judge_latency(limit: Limit, waits: Waits, statistic: Statistic) -> Holding:
+    value, interval = latency_figure(waits, statistic)
     verdict = judge_limit(limit, value, interval)
     # One stray failure in a short level must not send a search downwards.
-    without_worst, _ = latency_figure(np.sort(values_ms)[:-1], statistic)
+    without_worst, _ = _figure(np.sort(waits.ms)[:-1], statistic)
     looks_held = verdict == "holds" or (verdict == "unsure" and limit.met_by(without_worst))
     return Holding(verdict, looks_held=looks_held, cause="limit")
 

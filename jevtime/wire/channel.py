@@ -10,7 +10,7 @@ from typing import cast
 
 from jevtime.model.vocabulary import Reason
 from jevtime.wire.clock import now_ns
-from jevtime.wire.exchange import Exchange, WireFailure
+from jevtime.wire.exchange import Exchange, Listener, WireFailure
 from jevtime.wire.habits import UNUSED, ClosingHabits
 from jevtime.wire.loop import MeasuringLoop
 from jevtime.wire.response import ResponseReader
@@ -37,6 +37,8 @@ class Channel(asyncio.Protocol):
         self._transport: asyncio.Transport = _NotConnected()
         self._reader = ResponseReader()
         self._exchange = Exchange(0, [])
+        self._listener: Listener | None = None
+        self._rest = bytearray()  # of a stream, after its first token
         self._done: asyncio.Future[None] | None = None  # None while idle
         self._closed: asyncio.Future[None] = loop.create_future()
         self._timer: asyncio.TimerHandle | None = None
@@ -68,14 +70,19 @@ class Channel(asyncio.Protocol):
         else:
             self.close()
 
-    def send(self, request: bytes, exchange: Exchange, timeout_ns: int) -> asyncio.Future[None]:
+    def send(
+        self, request: bytes, exchange: Exchange, timeout_ns: int, listener: Listener | None
+    ) -> asyncio.Future[None]:
         """Fills in `exchange`. One that has a start already had to connect."""
         done: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         self._done = done
         self._exchange = exchange
+        self._listener = listener
         self._reused = not exchange.start_ns
         self._reader.expect()
         sock = self._socket
+        if listener and sock.fileno() >= 0:
+            sock.begin_stream()
         sock.armed = True
         self._transport.write(request)
         if sock.armed:  # the transport is closing and wrote nothing
@@ -111,12 +118,26 @@ class Channel(asyncio.Protocol):
                 return
             self._habits.answered_after.add(self.last_status)
             exchange.first_byte_ns = sock.read_ns
-            self._busy_at_first_byte_ns = sock.watch.busy_ns - sock.watch.last_busy_ns
+            self._busy_at_first_byte_ns = sock.watch.busy_at_previous_sweep_ns()
         exchange.stop_ns, exchange.slack_ns, exchange.kernel_stamp = sock.read_ns, sock.slack_ns, sock.from_kernel
-        if piece:
+        if piece and self._listener:
+            self._pass_on(piece, self._listener)
+        elif piece:
             exchange.chunks.append((sock.read_ns - exchange.start_ns, sock.slack_ns, piece))
         if reader.complete:
             self._complete()
+
+    def _pass_on(self, piece: bytes, listener: Listener) -> None:
+        """What follows the first token is kept as one chunk, since the listener has had its stamps."""
+        sock = self._socket
+        stamp_ns = sock.read_ns - self._exchange.start_ns
+        has_token = listener(stamp_ns, sock.slack_ns, piece)
+        if not sock.is_urgent:
+            self._rest += piece
+            return
+        self._exchange.chunks.append((stamp_ns, sock.slack_ns, piece))
+        if has_token:
+            sock.relax()
 
     def eof_received(self) -> None:
         self._socket.note_close()
@@ -170,9 +191,19 @@ class Channel(asyncio.Protocol):
     def _finish(self) -> None:
         if self._reader.status:
             self._exchange.status, self._exchange.headers = self._reader.status, self._reader.headers
+        if self._listener:
+            self._end_stream()
         done, self._done = self._done, None
         if done is not None and not done.done():
             done.set_result(None)
+
+    def _end_stream(self) -> None:
+        exchange = self._exchange
+        if self._rest:
+            exchange.chunks.append((exchange.stop_ns - exchange.start_ns, exchange.slack_ns, bytes(self._rest)))
+            self._rest.clear()
+        self._listener = None
+        self._socket.end_stream()
 
     def _set_timer(self) -> None:
         if self._timer is not None:
@@ -183,15 +214,16 @@ class Channel(asyncio.Protocol):
         self._timer = None
         if self._done is None:
             return
-        if now_ns() < self._deadline_ns:
-            self._set_timer()
-        else:
+        if self._loop.watch.has_read_up_to(self._deadline_ns):
             self._fail("timeout", "no complete response in time")
+        else:
+            self._set_timer()
 
     def close(self) -> None:
         if self.open:
             self.open, self._done = False, None
             if self._timer is not None:
                 self._timer.cancel()
+            self._socket.end_stream()
             self._transport.abort()
             self._closed.set_result(None)

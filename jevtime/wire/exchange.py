@@ -1,6 +1,6 @@
 """The result of one HTTP exchange."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec import Struct
 from jevtime.model.vocabulary import Reason
 
 MAX_RESPONSE_BYTES = 16 * 2**20  # after decompression
+Listener = Callable[[int, int | None, bytes], bool]  # takes each chunk of a stream; true once a token has come
 _NO_HEADERS: Mapping[str, str] = MappingProxyType({})
 
 

@@ -1,12 +1,26 @@
-"""The measuring loop: asyncio's own, since uvloop reads sockets in C and drops the kernel's stamps."""
+"""The measuring loop: asyncio's own, since uvloop reads sockets in C and drops the kernel's stamps.
+
+- A sweep polls every socket. What it finds is handed to the loop in batches, one for each round.
+- A stream that awaits its first token is urgent: it is polled in every round. The kernel keeps only the latest time
+  for what waits in a socket, so a first token must be read before the second comes.
+- While streams are open the loop sleeps briefly, so that a process that was kept from waking knows by how much.
+- Being woken costs more than reading a token, and costs a local server as much. So among many streams the loop naps
+  between sweeps, and only an urgent socket cuts a nap short.
+"""
 
 import asyncio
 import select
 import selectors
+import socket
 
 from jevtime.wire.clock import now_ns
 
+Ready = list[tuple[selectors.SelectorKey, int]]
 _SELECT_LIMIT = 1024
+_BATCH = 32
+_MANY_STREAMS = 32
+_NAP_S = 0.0005
+_LONGEST_SLEEP_IN_STREAMS_S = 0.002
 
 
 class WatchedSelector(selectors.DefaultSelector):
@@ -14,25 +28,85 @@ class WatchedSelector(selectors.DefaultSelector):
 
     def __init__(self) -> None:
         super().__init__()
-        self.woke_ns = now_ns()
-        self.last_busy_ns = self.busy_ns = self.max_busy_ns = 0
-        # epoll rounds a timeout up to the millisecond. Its own descriptor can be given to select, which does not.
-        self._waitable = [self.fileno()] if hasattr(select, "epoll") and self.fileno() < _SELECT_LIMIT else []
+        self.open_streams = 0
+        self.busy_ns = 0
+        self.max_busy_ns = 0
+        self.slept_ns = 0  # before the latest sweep
+        self.swept_ns = now_ns()
+        self.previous_sweep_ns = self.swept_ns  # whatever is read now came after this
+        self.previous_round_ns = self.swept_ns  # or after this, on an urgent socket
+        self._round_ns = self.swept_ns
+        self._backlog: Ready = []
+        self._urgent = selectors.DefaultSelector()
+        self._should_nap = False
+        self._can_wait_exactly = hasattr(select, "epoll") and max(self.fileno(), self._urgent.fileno()) < _SELECT_LIMIT
 
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        self.last_busy_ns = busy = now_ns() - self.woke_ns
-        self.busy_ns += busy
-        if busy > self.max_busy_ns:
-            self.max_busy_ns = busy
-        if timeout and self._waitable:
-            select.select(self._waitable, (), (), timeout)
-            timeout = 0
-        ready = super().select(timeout)
-        self.woke_ns = now_ns()
+    def close(self) -> None:
+        self._urgent.close()
+        super().close()
+
+    def hurry(self, sock: socket.socket) -> None:
+        self._urgent.register(sock, selectors.EVENT_READ)
+
+    def relax(self, sock: socket.socket) -> None:
+        self._urgent.unregister(sock)
+
+    def select(self, timeout: float | None = None) -> Ready:
+        self.previous_round_ns = self._round_ns
+        if self._backlog:
+            self._round_ns = now_ns()
+            return self._next_batch()
+        ready = self._sweep(timeout)
+        self._round_ns = self.swept_ns
+        if len(ready) <= _BATCH:
+            return ready
+        self._backlog = ready
+        return self._next_batch()
+
+    def _sweep(self, timeout: float | None) -> Ready:
+        began_ns = now_ns()
+        self.busy_ns += began_ns - self.swept_ns
+        self.max_busy_ns = max(self.max_busy_ns, began_ns - self.swept_ns)
+        self.previous_sweep_ns = self.swept_ns
+        if self.open_streams and (timeout is None or timeout > _LONGEST_SLEEP_IN_STREAMS_S):
+            timeout = _LONGEST_SLEEP_IN_STREAMS_S
+        if timeout != 0 and not self._can_wait_exactly:
+            ready = super().select(timeout)
+            self.swept_ns = now_ns()
+        else:
+            if timeout != 0:
+                self._sleep(timeout)
+            self.swept_ns = now_ns()
+            ready = super().select(0)
+        self._should_nap = self.open_streams >= _MANY_STREAMS and 0 < len(ready) < _BATCH
+        self.slept_ns = self.swept_ns - began_ns
         return ready
 
+    def _sleep(self, timeout: float | None) -> None:
+        """epoll rounds a timeout up to the millisecond. Its own descriptor can be given to select, which does not."""
+        if timeout and self._should_nap:
+            select.select([self._urgent], (), (), min(timeout, _NAP_S))
+        else:
+            select.select([self], (), (), timeout)
+
+    def _next_batch(self) -> Ready:
+        """A descriptor may have been closed, or even used again, since the sweep found it."""
+        current = self.get_map()
+        urgent = [key.fd for key, _ in self._urgent.select(0)] if self.open_streams else []
+        batch = [(current[descriptor], selectors.EVENT_READ) for descriptor in urgent if descriptor in current]
+        batch += [(key, events) for key, events in self._backlog[:_BATCH] if current.get(key.fd) is key]
+        del self._backlog[:_BATCH]
+        return batch
+
+    def has_read_up_to(self, moment_ns: int) -> bool:
+        """Whether all that had come by then has been handed to the loop."""
+        return moment_ns <= (self.previous_sweep_ns if self._backlog else self.swept_ns)
+
     def busy_until(self, moment_ns: int) -> int:
-        return self.busy_ns + moment_ns - self.woke_ns
+        return self.busy_ns + moment_ns - self.swept_ns
+
+    def busy_at_previous_sweep_ns(self) -> int:
+        return self.busy_ns - (self.swept_ns - self.slept_ns - self.previous_sweep_ns)
 
 
 class MeasuringLoop(asyncio.SelectorEventLoop):

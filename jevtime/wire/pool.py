@@ -9,7 +9,7 @@ from yarl import URL
 from jevtime.wire.channel import Channel
 from jevtime.wire.clock import WallOffset, now_ns
 from jevtime.wire.dialer import Dialer
-from jevtime.wire.exchange import Exchange, WireFailure
+from jevtime.wire.exchange import Exchange, Listener, WireFailure
 from jevtime.wire.habits import ClosingHabits
 from jevtime.wire.route import find_proxy, request_head
 
@@ -57,7 +57,13 @@ class Pool:
 
         await asyncio.gather(*(opener() for _ in range(min(_OPENERS, count - len(self._idle)))))
 
-    async def exchange(self, body: bytes, new_connection: bool = False, timeout_s: float | None = None) -> Exchange:
+    async def exchange(
+        self,
+        body: bytes,
+        new_connection: bool = False,
+        timeout_s: float | None = None,
+        listener: Listener | None = None,
+    ) -> Exchange:
         """`timeout_s` replaces the pool's timeout for this exchange alone."""
         timeout_ns = self._timeout_ns if timeout_s is None else round(timeout_s * 1e9)
         request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
@@ -78,7 +84,7 @@ class Pool:
                 exchange.failure, exchange.detail = failure.reason, failure.detail
                 return exchange
         try:
-            await channel.send(request, exchange, timeout_ns)
+            await channel.send(request, exchange, timeout_ns, listener)
         except asyncio.CancelledError:
             channel.close()
             raise

@@ -48,6 +48,8 @@ class TimedSocket(socket.socket):
         "closed_before_request",
         "first_write_ns",
         "from_kernel",
+        "is_streaming",
+        "is_urgent",
         "made_ns",
         "read_ns",
         "rtt_ns",
@@ -63,7 +65,7 @@ class TimedSocket(socket.socket):
         self.watch = watch
         self.made_ns = now_ns()
         self.armed = True  # the next write is the start of something
-        self.from_kernel = False
+        self.from_kernel = self.is_streaming = self.is_urgent = False
         self.first_write_ns = self.sent_ns = self.read_ns = self.busy_at_short_write_ns = 0
         self.sent_bytes = 0  # by the request's first write
         self.closed_before_request: bool | None = None  # None until the server closes
@@ -107,7 +109,32 @@ class TimedSocket(socket.socket):
 
     def _stamp_read(self, moment_ns: int) -> None:
         self.read_ns, self.from_kernel = moment_ns, False
-        self.slack_ns = self.watch.last_busy_ns + moment_ns - self.watch.woke_ns
+        self.slack_ns = self._most_unread_ns(moment_ns)
+
+    def _most_unread_ns(self, moment_ns: int) -> int:
+        """How long before the stamp the first of the bytes may have come."""
+        watch = self.watch
+        if not self.is_streaming:  # the loop's sleep, which may be long, is taken to end when bytes come
+            return moment_ns - watch.previous_sweep_ns - watch.slept_ns
+        was_empty_ns = watch.previous_round_ns if self.is_urgent else watch.previous_sweep_ns
+        return max(0, self.read_ns - max(was_empty_ns, self.sent_ns))
+
+    def begin_stream(self) -> None:
+        self.is_streaming = self.is_urgent = True
+        self.watch.open_streams += 1
+        self.watch.hurry(self)
+
+    def relax(self) -> None:
+        """The first token has come."""
+        self.is_urgent = False
+        self.watch.relax(self)
+
+    def end_stream(self) -> None:
+        if self.is_urgent:
+            self.relax()
+        if self.is_streaming:
+            self.is_streaming = False
+            self.watch.open_streams -= 1
 
     def note_close(self) -> None:
         """The server has closed in good order. Asked at once, before TLS writes its own goodbye."""
@@ -172,7 +199,7 @@ class KernelSocket(TimedSocket):
             elif state == _ESTABLISHED and segments == self.segments + 1:
                 self.slack_ns = None
             else:
-                self.slack_ns = self.watch.last_busy_ns + moment_ns - self.watch.woke_ns
+                self.slack_ns = self._most_unread_ns(moment_ns)
         else:
             self._stamp_read(moment_ns)
         self.segments, self.out_of_order, self.checked_ns = segments, out_of_order, moment_ns
@@ -184,8 +211,8 @@ class KernelSocket(TimedSocket):
 
     def _stamp_late_read(self, moment_ns: int, since_data_ms: int) -> None:
         """The kernel knows to a tick when the gap was filled, which shows a wait that the loop could not see."""
-        busy_ns = self.watch.last_busy_ns + moment_ns - self.watch.woke_ns
-        self.read_ns, self.slack_ns = moment_ns, max(busy_ns, since_data_ms * 1_000_000)
+        self.read_ns = moment_ns
+        self.slack_ns = max(self._most_unread_ns(moment_ns), since_data_ms * 1_000_000)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jevtime import InputError
-from jevtime.dialects.events import parse_events
+from jevtime.dialects.events import END_OF_BODY, EventParser
 from jevtime.dialects.http import AnswerPaths
 from jevtime.model.question import Answer, Question
 from tests.support.arms import arm_of
@@ -199,18 +199,23 @@ def test_a_marker_starts_any_state_and_order_is_kept():
 LINES = [b"data: 1", b"data:2", b"data:  \xc3\xa9", b": note", b"event: x", b"", b"\n", b"\r", b"\r\n", b"\n\n"]
 
 
+def events_in(*chunks):
+    parser = EventParser()
+    return [data for chunk in (*chunks, END_OF_BODY) for data in parser.feed(chunk)]
+
+
 @given(st.lists(st.sampled_from(LINES) | st.binary(max_size=3)), st.lists(st.integers(0, 200)))
 def test_any_split_of_a_stream_gives_the_same_events(pieces, cuts):
     stream = b"".join(pieces)
     edges = [0, *sorted(cuts), len(stream) + 200]
-    whole = [data for *_, data in parse_events([(0, None, stream)])]
+    whole = events_in(stream)
     for parts in ([stream[a:b] for a, b in zip(edges, edges[1:], strict=False)], [bytes([byte]) for byte in stream]):
-        assert [data for *_, data in parse_events([(0, None, part) for part in parts])] == whole
+        assert events_in(*parts) == whole
 
 
 def test_comments_and_data_without_a_space():
     stream = b"\xef\xbb\xbfdata:a\r\n: x\r\ndata: b\r\n\r\nevent: y\rdata:c"
-    assert [data for *_, data in parse_events([(0, None, stream)])] == [b"a\nb", b"c"]
+    assert events_in(stream) == [b"a\nb", b"c"]
 
 
 JSON = st.recursive(

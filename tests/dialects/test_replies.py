@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from jevtime.dialects import dialect_of
-from jevtime.dialects.dialect import download_ns
+from jevtime.dialects.bodies import download_ns
 from jevtime.scenario.file import build_scenario
 from tests.support.fake import chunk
 from tests.support.replies import ONE

@@ -35,6 +35,7 @@ def render(
             columns.append(texts(by.groups[rows_before : rows_before + len(attempts)]))
         columns += _answer_columns(attempts, list(questions.values()), cases)
         columns.append(cells.times(starts_unix_s(segment, attempts)))
+        columns += _stream_columns(attempts).values()
         rows_before += len(attempts)
         yield cells.lines(columns, count=len(attempts))
 
@@ -42,7 +43,8 @@ def render(
 def _names(questions: Iterable[str], by: GroupColumn | None) -> list[str]:
     blank = [Attempt("failed", arm="")]
     own = list(_own_columns(blank, case_ids=[""], is_measured=False))
-    later = [f"{name}_{part}" for name in questions for part in ("answer", "confidence", "gold")] + ["start_utc"]
+    later = [f"{name}_{part}" for name in questions for part in ("answer", "confidence", "gold")]
+    later += ["start_utc", *_stream_columns(blank)]
     if by is None:
         return own + later
     is_taken = by.name in own + later
@@ -86,6 +88,16 @@ def _own_columns(attempts: list[Attempt], case_ids: list[str], is_measured: bool
         "cost_usd": numbers([each.cost for each in attempts]),
         "model": texts([each.model for each in attempts]),
         "request_id": texts([each.request_id for each in attempts]),
+    }
+
+
+def _stream_columns(attempts: list[Attempt]) -> dict[str, Cells]:
+    return {
+        "complete_verdict_ms": milliseconds([attempt.verdict_ns for attempt in attempts]),
+        "first_token_slack_ms": milliseconds([attempt.token_slack_ns for attempt in attempts]),
+        "first_answer_slack_ms": milliseconds([attempt.answer_slack_ns for attempt in attempts]),
+        "complete_verdict_slack_ms": milliseconds([attempt.verdict_slack_ns for attempt in attempts]),
+        "token_gap_ms": milliseconds([attempt.token_gap_ns for attempt in attempts]),
     }
 
 

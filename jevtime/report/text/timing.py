@@ -8,13 +8,14 @@ from msgspec.structs import astuple
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.figures import Latency
 from jevtime.analysis.summary import Summary
-from jevtime.model.vocabulary import POPULATIONS, Population
+from jevtime.model.vocabulary import POPULATIONS, STREAM_POPULATIONS, Population
 from jevtime.report import words
 from jevtime.report.text.arrivals import replayed_arrivals
 from jevtime.report.text.blocks import MOST_ARMS_IN_FULL, Block, Paragraph, section
 from jevtime.report.text.deadline import other_deadlines
 from jevtime.report.text.failures import failures, reason_words
 from jevtime.report.text.latency_model import tokens_and_time
+from jevtime.report.text.streams import streams
 
 _SCOPES = {
     "summed": "requests summed",
@@ -34,7 +35,6 @@ _USUALLY_ALIKE: dict[Population, Population] = {
     "compliant": "compliant",
     "all": "compliant",
     "to_verdict": "compliant",
-    "first_answer": "first_token",
 }
 
 
@@ -64,6 +64,7 @@ def _for_each_arm(summary: Summary, detail: bool) -> Iterator[Block]:
     rows = (row for name, arm in arms.items() for row in _populations(name, arm, detail))
     yield from section("Time by kind of reply, in ms", ("judge", "replies", "n", "median", "p95", "p99"), rows, 1)
     direct = {name: arm for name, arm in arms.items() if arm.cascade is None and not arm.levels}
+    yield from streams(summary)
     yield from _within_requests(direct)
     yield from tokens_and_time(summary, detail)
     rows = (
@@ -90,7 +91,8 @@ def _populations(name: str, arm: ArmSummary, detail: bool) -> Iterator[list[str]
     for population in POPULATIONS:
         latency = arm.latency_ms.of(population)
         usual = _USUALLY_ALIKE.get(population)
-        if latency.n and not (usual and _are_alike(latency, arm.latency_ms.of(usual))):
+        is_repeat = usual and _are_alike(latency, arm.latency_ms.of(usual))
+        if latency.n and not is_repeat and population not in STREAM_POPULATIONS:
             shown.append(population)
     has_verdicts = arm.outcomes["compliant"] > 0
     is_worth_rows = (shown or has_verdicts) if detail else (shown and has_verdicts)

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from jevtime.dialects.stream import Stream
 from jevtime.model.local_paths import without_local_paths
 from jevtime.model.records import Attempt
 from jevtime.runner.children import short_names
@@ -61,7 +62,9 @@ class CodeJudge(Judge):
         self._in_flight += 1
         return True
 
-    def record(self, arm: str, body: bytes, exchange: Exchange, keep_verdict: bool) -> Attempt:
+    def record(
+        self, arm: str, body: bytes, exchange: Exchange, keep_verdict: bool, stream: Stream | None = None
+    ) -> Attempt:
         if exchange.failure == "disconnected":
             exchange.detail = _CRASHED
             self.health = replace(self.health, is_behind=True)  # so a probe warms the next process up

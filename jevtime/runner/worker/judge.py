@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import astuple
 
 from jevtime.dialects import dialect_of
-from jevtime.dialects.dialect import download_ns
+from jevtime.dialects.bodies import download_ns
+from jevtime.dialects.stream import Stream
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
 from jevtime.runner.keys import headers_of, masker_of
@@ -75,8 +76,10 @@ class Judge:
             )
         return not stop.set_ns
 
-    def record(self, arm: str, body: bytes, exchange: Exchange, keep_verdict: bool) -> Attempt:
-        attempt = self._failure(arm, exchange) if exchange.failure else self._response(arm, exchange)
+    def record(
+        self, arm: str, body: bytes, exchange: Exchange, keep_verdict: bool, stream: Stream | None = None
+    ) -> Attempt:
+        attempt = self._failure(arm, exchange) if exchange.failure else self._response(arm, exchange, stream)
         attempt.start_ns = exchange.start_ns - self._origin_ns
         attempt.interval_ns = exchange.stop_ns - exchange.start_ns
         if exchange.dns_ns is not None:
@@ -97,8 +100,8 @@ class Judge:
         is_ours = exchange.failure in ("stale_connection", "client_limit")
         return Attempt("cancelled" if is_ours else "failed", exchange.failure, arm=arm, status=exchange.status)
 
-    def _response(self, arm: str, exchange: Exchange) -> Attempt:
-        reading = self.dialect.read(exchange.status, exchange.headers, exchange.chunks)
+    def _response(self, arm: str, exchange: Exchange, stream: Stream | None) -> Attempt:
+        reading = self.dialect.read(exchange.status, exchange.headers, exchange.chunks, stream)
         attempt = Attempt(
             *astuple(reading),  # an attempt begins with a reading's fields
             arm=arm,

@@ -47,13 +47,16 @@ class Sender:
             body = judge.dialect.request(state, marker)
             if (step.wait_s or judge.is_capped) and not await self._wait(judge, body, step, decision, scheduled_ns):
                 return False
+            stream = judge.dialect.new_stream() if judge.dialect.streams else None
             try:
-                exchange = await judge.pool.exchange(body, step.new_connection)
+                exchange = await judge.pool.exchange(
+                    body, step.new_connection, listener=stream.hear if stream else None
+                )
             except asyncio.CancelledError:
                 self.cancel(decision, "interrupted", scheduled_ns, abandoned=(judge, body))
                 raise
             is_first_time = decision == case and not turn.pass_number and not (turn.level and marker)
-            attempt = judge.record(turn.arm, body, exchange, keep_verdict=is_first_time)
+            attempt = judge.record(turn.arm, body, exchange, keep_verdict=is_first_time, stream=stream)
             attempt.case = case
             attempt.decision = decision
             attempt.level = turn.level
