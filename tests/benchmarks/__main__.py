@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 PARTS = [
     "timing",
+    "streams",
     "loss",
     "throughput",
     "conclusions",

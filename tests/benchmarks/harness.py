@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import ssl
 import subprocess
 import threading
 import time
@@ -8,24 +9,34 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
 from jevtime import open_run
-from tests.support.programs import JEVTIME, free_port, listening
+from tests.support.programs import JEVTIME, free_port, listening, write_certificates
 
 CHAT_BODY = json.dumps({"model": "ref-1", "messages": [{"role": "user", "content": "word " * 160}]})
 _numbers = count()
 
 
 @contextmanager
-def refjudge(hold_us, jitter_us=0):
+def refjudge(hold_us, jitter_us=0, tokens=0, gap_us=0, tls=False):
     if not Path("refjudge").exists():
-        subprocess.run(["cc", "-O2", "-o", "refjudge", Path(__file__).with_name("refjudge.c")], check=True)
-    port = free_port()
-    with listening(["./refjudge", port, hold_us, jitter_us], port):
-        url = f"http://127.0.0.1:{port}"
+        source = Path(__file__).with_name("refjudge.c")
+        subprocess.run(["cc", "-O2", "-o", "refjudge", source, "-lssl", "-lcrypto"], check=True)
+    port, trust = free_port(), None
+    command = ["./refjudge", port, hold_us, jitter_us, 600, tokens, gap_us]
+    if tls:
+        write_certificates(Path.cwd())
+        command.append("server.pem")
+        trust = ssl.create_default_context(cafile="ca.pem")
+    url = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
+    opener = build_opener(ProxyHandler({}), HTTPSHandler(context=trust))
+    with listening(command, port):
         yield SimpleNamespace(
-            url=url, port=port, stats=lambda: json.load(build_opener(ProxyHandler({})).open(f"{url}/stats"))
+            url=url,
+            port=port,
+            arm='ca = "ca.pem"\n' if tls else "",
+            stats=lambda: json.load(opener.open(f"{url}/stats")),
         )
 
 
@@ -59,10 +70,10 @@ def _discard(descriptor):
     os.close(descriptor)
 
 
-def jevtime(url, *options, arm="", load="", command="run", meanwhile=None):
+def jevtime(url, *options, arm="", load="", tables="", command="run", meanwhile=None):
     """A run on a terminal, so with the live view, validation and the log all on."""
     out = f"run-{next(_numbers)}"
-    Path("bench.toml").write_text(f'[load]\n{load}\n[arms.ref]\nurl = "{url}"\n{arm}')
+    Path("bench.toml").write_text(f'{tables}\n[load]\n{load}\n[arms.ref]\nurl = "{url}"\n{arm}')
     used = measure([*JEVTIME, command, "bench.toml", "--out", out, *options], meanwhile, terminal=True)
     return open_run(out), used
 
@@ -75,6 +86,14 @@ def wrk(url, in_flight, seconds):
     )
     used = measure(["wrk", "-t1", f"-c{in_flight}", f"-d{seconds}s", "-s", "post.lua", url])
     return float(Path("stdout").read_text().split()[-1]) / 1000, used
+
+
+def aiperf(url, in_flight, seconds, *more):
+    """What it used. Its figures are in aiperf/."""
+    options = f"""--model ref-1 --url {url} --endpoint-type chat --concurrency {in_flight} --ui-type none --isl 160
+        --benchmark-duration {seconds} --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --use-server-token-count
+        --no-gpu-telemetry --no-server-metrics --artifact-dir aiperf"""
+    return measure(["aiperf", "profile", *options.split(), *more])
 
 
 def row(*cells):

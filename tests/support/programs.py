@@ -57,12 +57,17 @@ def served(*arguments, **options):
         yield f"http://127.0.0.1:{port}"
 
 
+def write_certificates(folder):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+
+
 @contextmanager
 def nginx_tls(folder, upstream_port):
     """TLS and gzip in front of a port, as its base URL. Its private CA is in `folder / "ca.pem"`."""
-    authority, port = trustme.CA(), free_port()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    write_certificates(folder)
+    port = free_port()
     scratch = " ".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid {folder}/nginx.pid; events {{ worker_connections 4096; }}

@@ -1,0 +1,48 @@
+"""First-token error under load: refjudge streams 300 tokens, the first after 50 ms and then 100 a second."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks.harness import aiperf, jevtime, refjudge, row
+
+HOLD_US, TOKENS, GAP_US, SECONDS = 50_000, 300, 10_000, 12
+STREAMS = (64, 256, 1024, 2048, 4096)
+PATH = "/v1/chat/completions"
+
+
+def ours(judge, streams):
+    """Each first token against the true time that refjudge gives for it, and the reported figures against theirs."""
+    options = ("--concurrency", streams, "--duration", SECONDS)
+    run, _ = jevtime(judge.url + PATH, *options, arm=f"stream = true\n{judge.arm}")
+    measured, true = np.array([(each["first_token_ns"], int(each["request_id"])) for each in run.attempts()]).T / 1e6
+    figures = run.summary()["arms"]["ref"]
+    reported = figures["latency_ms"]["first_token"]
+    return [
+        *(f"{error:.3f}" for error in np.percentile(abs(measured - true), [50, 99])),
+        f"{reported['median'] - np.median(true):.3f}",
+        f"{reported['p99'] - np.percentile(true, 99):.3f}",
+        f"{reported['p99'] - figures['streams']['at_least_ms']['first_token']['p99']:.3f}",
+        f"{figures['streams']['tokens_per_s_each']:.1f}",
+        f"{figures['client']['cpu_share']:.0%}",
+    ]
+
+
+def theirs(judge, streams):
+    judge.stats()
+    aiperf(judge.url, streams, SECONDS, "--streaming")
+    true = judge.stats()
+    reported = json.loads(Path("aiperf/profile_export_aiperf.json").read_text())["time_to_first_token"]
+    return [f"{reported[figure] - true[f'first_{figure}_ms']:.1f}" for figure in ("p50", "p99")]
+
+
+def main():
+    ours_show = ("median error", "p99 error", "median off by", "p99 off by", "p99's slack", "tokens/s", "CPU")
+    row("streams", *ours_show, "AIPerf's median off by", "AIPerf's p99 off by")
+    for tls in (False, True):
+        for streams in STREAMS:
+            with refjudge(HOLD_US, tokens=TOKENS, gap_us=GAP_US, tls=tls) as judge:
+                our_errors = ours(judge, streams)
+                their_errors = theirs(judge, streams) if streams <= 256 and not tls else ("", "")
+            row(f"{streams:,}" + (" over TLS" if tls else ""), *our_errors, *their_errors)
