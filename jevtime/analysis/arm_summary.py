@@ -1,7 +1,5 @@
 """All the figures of one arm."""
 
-import math
-
 import numpy as np
 from msgspec.structs import asdict
 
@@ -11,14 +9,12 @@ from jevtime.analysis.figures import Figures, figures
 from jevtime.analysis.latency_model import LatencyModel, latency_model
 from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
 from jevtime.analysis.quality import Quality, plain_quality, quality
+from jevtime.analysis.series import median_interval
 from jevtime.analysis.sizing import Sizing, sizing
 from jevtime.analysis.tradeoffs import LiveCascade, live_cascade
 from jevtime.model.arms import ServerArm
-from jevtime.model.records import SIMULATED
 from jevtime.model.vocabulary import Reason
 from jevtime.stats.basics import Interval
-from jevtime.stats.dependence import quantile_over_time
-from jevtime.stats.estimates import MISS
 
 _MOST_MODELS = 20
 
@@ -106,11 +102,11 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False)
         dialect=arm.settings.dialect,
         model=arm.settings.model if isinstance(arm.settings, ServerArm) else None,
         served_models=served[:_MOST_MODELS],
-        simulated=any(model.startswith(SIMULATED) for model in served),
+        simulated=arm.is_simulated,
         scopes_s=breakdown.scopes(arm),
         cases=len(np.unique(arm.scored.first_pass.case)),
         stopped=any(event.code == "arm_stopped" and event.arm == arm.name for event in last_events(whole.run)),
-        median_ms_ci=None if swept else _median_interval(arm),
+        median_ms_ci=None if swept else median_interval(arm, "compliant"),
         first_call_ms=first_call.ms,
         first_call_reason=first_call.reason,
         connected_share=breakdown.connected_share(arm),
@@ -127,8 +123,3 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False)
         sizing=sizing(sweep.need if sweep else None, held, swept),
         cascade=live_cascade(arm, whole),
     )
-
-
-def _median_interval(arm: ArmData) -> Interval | None:
-    low, high = quantile_over_time(arm.scored.waits("compliant", arm.run).ms, 0.5, MISS)
-    return (low, high) if math.isfinite(high) else None

@@ -8,7 +8,7 @@ import numpy as np
 from jevtime.analysis.graded import CaseIndex, FirstDecisions
 from jevtime.model.errors import InputError, hint
 from jevtime.model.populations import Scored, Waits
-from jevtime.model.records import Event
+from jevtime.model.records import SIMULATED, Event
 from jevtime.model.run import RunData, Spans
 from jevtime.model.table import Array, Attempts
 from jevtime.model.vocabulary import SpanKind
@@ -37,6 +37,10 @@ class ArmData:
     def waits(self) -> Waits:
         """For a verdict."""
         return self.scored.waits("to_verdict", self.run)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(model.startswith(SIMULATED) for model in self.rows.model.counts())
 
     def spans_of(self, kind: SpanKind) -> Spans:
         return [(segment, span) for segment, span in self.spans if span.kind == kind]

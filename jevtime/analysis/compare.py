@@ -25,6 +25,7 @@ class Comparison(Struct, frozen=True):
     paired_cases: int
     lost_arms: list[str]  # in the first run only
     differences: list[str]
+    simulated: list[str]  # in either run
 
 
 def matched_arms(a: RunArms, b: RunArms) -> dict[str, str]:
@@ -59,6 +60,7 @@ def compare(a: RunArms, b: RunArms) -> Comparison:
         paired_cases=int(np.isin(twin[b.sent_cases], a.sent_cases).sum()),
         lost_arms=[name for name in a.arms if name not in matched.values()],
         differences=differences,
+        simulated=[new for new, old in matched.items() if a.arms[old].is_simulated or b.arms[new].is_simulated],
     )
 
 

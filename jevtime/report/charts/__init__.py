@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from jevtime.analysis.arms import RunArms
 from jevtime.analysis.notable import Notable
 from jevtime.analysis.summary import Summary
-from jevtime.report.charts.changes import ratio_chart
+from jevtime.report.charts.changes import gap_charts
 from jevtime.report.charts.choice import choice_charts
 from jevtime.report.charts.explorer import explorer_charts
 from jevtime.report.charts.frontier import frontier_chart
@@ -23,7 +23,7 @@ def charts(whole: RunArms, summary: Summary, notable: Sequence[Notable], aggrega
     names = Names(summary.sorted_arms)
     return [
         *sweep_charts(summary, names),
-        *ratio_chart(summary, names),
+        *gap_charts(summary, names),
         *frontier_chart(summary, names),
         *choice_charts(summary, names),
         *explorer_charts(whole, summary, names, aggregate_only),

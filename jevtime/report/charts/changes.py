@@ -1,9 +1,10 @@
 """Differences on their intervals: between the arms of a run, and between two runs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from jevtime.analysis.changes import Change, Conclusion
+from jevtime.analysis.choice import Lead
 from jevtime.analysis.compare import Comparison
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
@@ -19,44 +20,55 @@ _COLOURS: dict[Conclusion, str] = {
     "same": ACCENT,
     "unsure": GREY,
 }
-_OPPOSITE: dict[Conclusion, Conclusion] = {"faster": "slower", "slower": "faster"}
+_IN_SPEED = {"worse": "slower", "better": "faster"}
 _FURTHEST = 10  # an interval is drawn up to this many times past the values
 
 
-def ratio_chart(summary: Summary, names: Names) -> Iterator[Chart]:
-    """Each arm against the first in the report."""
-    first, *others = names.arms
-    rows = {name: Row(text="no case that both answered", hover={"n": "0"}) for name in others}
-    for pair in summary.pairs:
-        if first not in (pair.a, pair.b) or not pair.median_ratio:
-            continue
-        name, ratio, interval, speed = pair.a, pair.median_ratio, pair.median_ratio_ci, pair.speed
-        if name == first:
-            name, ratio, speed = pair.b, 1 / ratio, _OPPOSITE.get(speed, speed)
-            interval = interval and (_inverse(interval[1]), _inverse(interval[0]))
-        rows[name] = Row(
-            value=ratio,
-            interval=interval,
-            note=f"{words.times(ratio)}x, {speed}",
-            colour=GREY if speed == "unsure" else None,
-            hover={
-                "ratio": f"{words.times(ratio)}x",
-                "95% interval": words.between(interval, words.times),
-                "n": words.counted(pair.common_cases, "case"),
-            },
-        )
-    if any(row.value for row in rows.values()):
+def gap_charts(summary: Summary, names: Names) -> Iterator[Chart]:
+    """Each arm against the leader, as in the report's sentences."""
+    guide = "An interval that crosses the upright mark shows no sure difference."
+    fastest, most_accurate = summary.choice.fastest, summary.choice.most_accurate
+    if fastest and (rows := _gap_rows(summary, fastest, shown=lambda ratio: f"{words.times(ratio)}x")):
         yield Chart(
             name="ratios",
-            title=f"Median wait, against {names.labels[first]}",
-            guide="On the cases that both answered. An interval that crosses the mark at 1 shows no sure difference.",
+            title=f"Median wait, against {names.labels[fastest.arms[0]]}",
+            guide=f"On the cases that both answered. {guide}",
             spec=dots(names, rows, _ratio_axis("times as long", rows), line_at=1),
+            part="sureness",
+        )
+    if most_accurate and (rows := _gap_rows(summary, most_accurate, shown=words.points)):
+        yield Chart(
+            name="accuracy-gaps",
+            title=f"Accuracy, against {names.labels[most_accurate.arms[0]]}",
+            guide=guide,
+            spec=dots(names, rows, _difference_axis("difference, in points", rows), line_at=0),
             part="sureness",
         )
 
 
-def _inverse(value: float) -> float:
-    return 1 / value if value else math.inf
+def _gap_rows(summary: Summary, lead: Lead, shown: Callable[[float], str]) -> dict[str, Row]:
+    """Empty where nothing was compared."""
+    rows = {}
+    for gap in lead.gaps:
+        if gap.change is None:
+            continue
+        standing = _IN_SPEED.get(gap.standing, gap.standing) if gap.aspect == "speed" else gap.standing
+        rows[gap.arm] = Row(
+            value=gap.change,
+            interval=gap.ci,
+            note=f"{shown(gap.change)}, {standing}",
+            colour=GREY if gap.standing == "unsure" else None,
+            hover={
+                "against": words.printable(gap.rival),
+                "found": shown(gap.change),
+                "95% interval": words.between(gap.ci, shown),
+                "n": f"{gap.common_cases or summary.arms[gap.arm].cases:,}",
+            },
+        )
+    if not rows:
+        return {}
+    leader = Row(value=1 if lead.gaps[0].aspect == "speed" else 0, note="the reference")
+    return dict.fromkeys(summary.arms, Row(text="not compared")) | rows | {lead.arms[0]: leader}
 
 
 def _ratio_axis(title: str, rows: Mapping[str, Row]) -> Spec:
@@ -76,7 +88,7 @@ def comparison_charts(compared: Comparison) -> Iterator[Chart]:
         if any(change and change.kind == "ratio" for change in changes.values()):
             spec = dots(names, rows, _ratio_axis("B over A", rows), line_at=1)
         else:
-            spec = dots(names, rows, _difference_axis(rows), line_at=0)
+            spec = dots(names, rows, _difference_axis("B less A, in points", rows), line_at=0)
         yield Chart(name=figure, title=f"Change in {figure.replace('_', ' ')}", spec=spec, part="sureness")
 
 
@@ -85,7 +97,7 @@ def _change_row(change: Change | None, cases: int) -> Row:
         return Row(text="none")
     is_ratio = change.kind == "ratio"
     if change.change is None or (is_ratio and not 0 < change.change < math.inf):
-        return Row(text="no figure on one side", note=change.verdict)
+        return Row(text="no figure to compare", note=change.verdict)
     shown = words.percent_change if is_ratio else words.points
     return Row(
         value=change.change,
@@ -100,11 +112,11 @@ def _change_row(change: Change | None, cases: int) -> Row:
     )
 
 
-def _difference_axis(rows: Mapping[str, Row]) -> Spec:
+def _difference_axis(title: str, rows: Mapping[str, Row]) -> Spec:
     ends = [-0.01, 0.01, *(end for row in rows.values() for end in row.interval or [row.value or 0])]
     return {
         "type": "quantitative",
-        "title": "B less A, in points",
+        "title": title,
         "scale": {"domain": [max(-1, min(ends)), min(1, max(ends))], "nice": False},
-        "axis": {"tickCount": 4, "labelExpr": "format(datum.value * 100, '+~r')"},
+        "axis": {"tickCount": 4, "labelExpr": "datum.value ? format(datum.value * 100, '+~r') : '0'"},
     }

@@ -15,7 +15,7 @@ from jevtime.report.charts.style import Chart, amount_axis, field, share_axis
 
 def choice_charts(summary: Summary, names: Names) -> Iterator[Chart]:
     yield from _accuracy(summary, names)
-    if not any(arm.levels for arm in summary.arms.values()):
+    if not summary.is_sweep():
         yield from _cost(summary, names)
         yield from _deadlines(summary, names)
 
@@ -29,7 +29,7 @@ def _accuracy(summary: Summary, names: Names) -> Iterator[Chart]:
 
 
 def _accuracy_row(arm: ArmSummary) -> Row:
-    quality = next((quality for quality in arm.quality.values() if quality.n), None)
+    quality = arm.graded()
     if quality is None:
         return Row(text="none", hover={"n": "0"})
     shown = words.share(quality.accuracy)
@@ -46,12 +46,12 @@ def _cost(summary: Summary, names: Names) -> Iterator[Chart]:
     rows = {}
     for name, arm in summary.arms.items():
         shown = "" if arm.cost_per_1000 is None else words.dollars(arm.cost_per_1000, at_least=arm.cost_is_lower_bound)
-        details = {"1,000 decisions": shown or "unknown", "n": f"{arm.assigned:,}"}
+        details = {"1,000 cases": shown or "unknown", "n": f"{arm.assigned:,}"}
         rows[name] = Row(value=arm.cost_per_1000, text="unknown", note=shown, hover=details)
     if any(row.value for row in rows.values()):
         guide = "With a verdict or without, at this run's load."
         spec = bars(names, rows, "USD")
-        yield Chart(name="cost", title="Cost of 1,000 decisions", guide=guide, spec=spec, part="choice")
+        yield Chart(name="cost", title="Cost of 1,000 cases", guide=guide, spec=spec, part="choice")
 
 
 def _deadlines(summary: Summary, names: Names) -> Iterator[Chart]:
@@ -78,6 +78,6 @@ def _deadlines(summary: Summary, names: Names) -> Iterator[Chart]:
             name=figure.replace("_", "-"),
             title=f"{title}, at any deadline",
             guide="The dashed upright line is your deadline.",
-            spec=lines(names, marks, x, share_axis("of assigned decisions"), guides=chosen),
+            spec=lines(names, marks, x, share_axis("of all cases"), guides=chosen),
             part="sureness",
         )

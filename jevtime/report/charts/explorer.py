@@ -14,11 +14,12 @@ from jevtime.report.charts.lines import Marks, line, lines
 from jevtime.report.charts.names import ACCENT, Names
 from jevtime.report.charts.rows import Row, bars, dots, stacks
 from jevtime.report.charts.style import AMBER, BAD, GREY, Chart, amount_axis, field, share_axis
+from jevtime.report.text.failures import reason_words
 
 RESPONSES: dict[Population, str] = {
-    "compliant": "compliant responses",
-    "invalid": "invalid responses",
-    "all": "all complete responses",
+    "compliant": "usable replies",
+    "invalid": "invalid replies",
+    "all": "all whole replies",
 }
 _OUTCOME_COLOURS: dict[Outcome, str] = {"compliant": ACCENT, "invalid": AMBER, "error": BAD, "failed": GREY}
 
@@ -37,10 +38,12 @@ def _typical(whole: RunArms, summary: Summary, names: Names, population: Populat
     rows = {}
     for name, arm in summary.arms.items():
         latency = arm.latency_ms.of(population)
-        interval = series.median_interval(whole.arms[name], population)
         if latency.median is None:
             rows[name] = Row(text=_none(arm, population), hover={"n": "0"})
             continue
+        interval = arm.median_ms_ci
+        if population != "compliant" and not arm.levels:
+            interval = series.median_interval(whole.arms[name], population)
         rows[name] = Row(
             value=latency.median,
             interval=interval,
@@ -50,7 +53,7 @@ def _typical(whole: RunArms, summary: Summary, names: Names, population: Populat
             note=_left_out(arm, population),
             hover={
                 "median": f"{words.ms(latency.median)} ms",
-                "95% interval": f"{words.between(interval, words.ms)} ms" if interval else "too few to tell",
+                "95% interval": f"{words.between(interval, words.ms)} ms" if interval else "none",
                 "p95": f"{words.ms(latency.p95)} ms",
                 "n": f"{latency.n:,}",
             },
@@ -59,7 +62,7 @@ def _typical(whole: RunArms, summary: Summary, names: Names, population: Populat
     return Chart(
         name=f"latency-{population}",
         title=f"Median and p95 of {RESPONSES[population]}",
-        guide="The dot is the median, on its 95% interval. The line ends at p95.",
+        guide=f"The dot is the median{'' if summary.is_sweep() else ', on its 95% interval'}. The line ends at p95.",
         spec=dots(names, rows, amount_axis("milliseconds per request", reach)),
         part="explorer",
         population=population,
@@ -68,7 +71,8 @@ def _typical(whole: RunArms, summary: Summary, names: Names, population: Populat
 
 
 def _none(arm: ArmSummary, population: Population) -> str:
-    return "none" if population == "invalid" or not arm.reasons else f"none: {words.counts(arm.reasons)}"
+    commonest = next(iter(arm.reasons), arm.first_call_reason)
+    return f"none: {reason_words(commonest)}" if commonest and population != "invalid" else "none"
 
 
 def _left_out(arm: ArmSummary, population: Population) -> str:
@@ -76,7 +80,7 @@ def _left_out(arm: ArmSummary, population: Population) -> str:
     if population == "invalid":
         return f"n = {arm.latency_ms.invalid.n:,}"
     if population == "all":
-        return f"and {arm.attempts['failed']:,} failed" if arm.attempts["failed"] else ""
+        return f"{arm.attempts['failed']:,} got no reply" if arm.attempts["failed"] else ""
     return "" if arm.coverage in (1, None) else f"{words.share(arm.coverage)} answered"
 
 
@@ -115,13 +119,13 @@ def _seconds(value: float | None, count: int) -> Row:
 def _summed(whole: RunArms, summary: Summary, names: Names, population: Population) -> Chart:
     unit = "seconds, summed over requests"
     if population == "all":
-        title = "Summed intervals of all attempts, timeouts included"
+        title = "Summed time of all requests, timeouts included"
         rows = {name: _by_outcome(whole, name, arm) for name, arm in summary.arms.items()}
         spec = stacks(
             names, rows, {str(key): colour for key, colour in _OUTCOME_COLOURS.items()}, unit, as_shares=False
         )
     else:
-        title = f"Summed intervals of {RESPONSES[population]}"
+        title = f"Summed time of {RESPONSES[population]}"
         outcome: Outcome = "compliant" if population == "compliant" else "invalid"
         rows = {
             name: _seconds(series.summed_s(whole.arms[name], outcome), arm.attempts[outcome])

@@ -20,7 +20,7 @@ class _Look(Struct, frozen=True, order=True):
     size: int
 
 
-_OTHER_ARM = _Look(key=keyed(len(COLOURS), "other arms"), colour=GREY, shape="circle", size=40)
+_OTHER_ARM = _Look(key=keyed(len(COLOURS), "other judges"), colour=GREY, shape="circle", size=40)
 _CASCADE = _Look(key=keyed(len(COLOURS) + 1, "cascades, predicted"), colour=GREY, shape="triangle-right", size=40)
 
 
@@ -37,7 +37,7 @@ def frontier_chart(summary: Summary, names: Names) -> Iterator[Chart]:
             "arm": words.printable(point.name) + (f" below {point.threshold:g}" if point.threshold else ""),
             "mean ms": point.mean_ms,
             "accuracy": point.accuracy,
-            "1,000 decisions": _cost(summary, point),
+            "1,000 cases": _cost(summary, point),
             "n": summary.arms[point.name].assigned if point.name in summary.arms else summary.run.cases,
             "frontier": point.on_frontier,
         }
@@ -55,14 +55,20 @@ def frontier_chart(summary: Summary, names: Names) -> Iterator[Chart]:
         "shape": by_key | {"scale": {"domain": keys, "range": [look.shape for look in listed]}},
         "fillOpacity": {"condition": {"test": "datum.frontier", "value": 1}, "value": 0},
         "size": {"value": {"expr": "datum.size"}},
-        "tooltip": hover({"mean ms": ",.4~r", "accuracy": ".1%", "1,000 decisions": "", "n": ","}),
+        "tooltip": hover({"mean ms": ",.4~r", "accuracy": ".1%", "1,000 cases": "", "n": ","}),
     }
     mark = {"type": "point", "opacity": 1, "strokeWidth": 1.6}
     guide = "Top left is best. A mark is hollow if another matched or beat it on every count in this run."
     if any(point.cost_per_1000 is not None for point in points):
-        guide += " Costs are for 1,000 decisions."
+        guide += " Costs are for 1,000 cases."
     spec = {"data": {"values": data}, "height": 230, "mark": mark, "encoding": encoding}
-    yield Chart(name="frontier", title="Latency, accuracy and cost", guide=guide, spec=spec, part="sureness")
+    yield Chart(
+        name="frontier",
+        title="Latency, accuracy and cost",
+        guide=guide,
+        spec=spec,
+        part="tradeoff" if len(points) > 2 else None,
+    )
 
 
 def _highlighted(points: list[FrontierPoint], names: Names) -> list[str]:

@@ -26,7 +26,7 @@ class Marks(Struct, frozen=True):
 
 def line(y: str, formats: dict[str, str], dotted: bool = False, **style: Any) -> list[Spec]:
     """Vega gives a line the tooltip of its first point, so the points carry it, seen or not."""
-    dot = {"type": "circle", "size": 36 if dotted else 90, "opacity": int(dotted), "aria": dotted, "style": "point"}
+    dot = {"type": "circle", "size": 36 if dotted else 90, "opacity": int(dotted), "aria": dotted}
     return [
         {"mark": {"type": "line", "strokeWidth": 1.8, **style}, "encoding": {"y": field(y), "color": OWN_COLOUR}},
         {"mark": dot, "encoding": {"y": field(y), "color": OWN_COLOUR, "tooltip": hover(formats)}},
@@ -57,15 +57,18 @@ def panels(names: Names, kinds: Sequence[Marks], x: Spec, y: Spec, guides: Seque
     """An axis with no domain is each panel's own. Whoever draws them sets `columns` and the panels' width."""
     none = {
         "transform": [{"filter": f"datum.kind === {_NO_POINTS}"}],
-        "mark": {"type": "text", "text": "none", "color": QUIET, "fontStyle": "italic", "style": "absent"},
+        "mark": {"type": "text", "text": "none", "color": QUIET, "fontStyle": "italic"},
     }
     layers = _layers(kinds, x | {"title": None}, y | {"title": None})
-    header = {"labelExpr": WITHOUT_NUMBER, "title": [f"↑ {y['title']}", f"→ {x['title']}"]}
     own_scales = [channel for channel, axis in (("x", x), ("y", y)) if "domain" not in axis["scale"]]
+    notes = dict.fromkeys(own_scales if len(names.arms) > 1 else (), "; each panel has its own")
+    titles = [f"↑ {y['title']}{notes.get('y', '')}", f"→ {x['title']}{notes.get('x', '')}"]
+    header = {"labelExpr": WITHOUT_NUMBER, "title": titles}
     longest_label = max(map(len, names.labels.values()))
     return _data(names, kinds) | {
         "facet": {"field": "key", "type": "ordinal", "header": header},
         "spec": {"height": 160 if names.are_few else 90, "layer": [*layers, *guides, none]},
+        "align": "each",
         "spacing": {"column": 14, "row": 14},
         "resolve": {"scale": dict.fromkeys(own_scales, "independent"), "axis": dict.fromkeys("xy", "independent")},
         "usermeta": {"panels": len(names.arms), "least_width": max(_LEAST_PANEL_WIDTH, 6.5 * longest_label)},
@@ -108,7 +111,7 @@ def limit_line(channel: str, value: float, label: str) -> list[Spec]:
     """Across the whole chart or panel, at this value of `x` or `y`."""
     once = [{"aggregate": [{"op": "count", "as": "arms"}]}]
     at = {channel: {"datum": value, "type": "quantitative"}}
-    rule = {"type": "rule", "color": QUIET, "strokeDash": [4, 3], "style": "limit"}
+    rule = {"type": "rule", "color": QUIET, "strokeDash": [4, 3]}
     text = {"type": "text", "text": label, "color": QUIET, "fontSize": 11, "align": "left", "dx": 3, "dy": -7}
     corner = {"y": {"value": 0}} if channel == "x" else {"x": {"value": 0}}
     return [

@@ -22,6 +22,7 @@ from jevtime.report.charts.style import (
 from jevtime.report.words import printable
 
 _ROW_HEIGHT = 42
+_GOES_ON = "…"  # beside an interval that runs off the axis
 _ABOVE = {"yOffset": -9}
 _BELOW = {"yOffset": 9}
 
@@ -41,11 +42,7 @@ class Row(Struct, frozen=True, kw_only=True):
 def dots(names: Names, rows: Mapping[str, Row], x: Spec, line_at: float | None = None) -> Spec:
     """A dot on its interval, and a line to the tail. The numbers stand on either side."""
     low, high = x["scale"]["domain"]
-    drawn = [row for row in rows.values() if row.value is not None]
-    longest = max((len(text) for row in drawn for text in (row.text, row.tail_text)), default=0)
-    x = _with_ticks(x) | {"scale": x["scale"] | {"padding": longest * LETTER_WIDTH + 10}}
-    x["axis"].setdefault("labelExpr", "datum.value < 0 ? '' : datum.label")
-    data = []
+    data: list[Spec] = []
     for arm, row in rows.items():
         start, end = row.interval or (row.value or 0, row.value or 0)
         reach = {
@@ -54,27 +51,34 @@ def dots(names: Names, rows: Mapping[str, Row], x: Spec, line_at: float | None =
             "tail": rounded(row.tail),
             "right": rounded(min(high, max(end, row.tail or end))),
         }
-        data.append(_datum(names, arm, row) | reach | {"tail_text": row.tail_text})
+        texts = {"text": row.text or _GOES_ON * (start < low), "tail_text": row.tail_text or _GOES_ON * (end > high)}
+        data.append(_datum(names, arm, row) | reach | texts)
+    drawn = [row for row in data if row["value"] is not None]
+    if not drawn:
+        return _with_names(names, data, marks=[])
+    longest = max(len(row[text]) for row in drawn for text in ("text", "tail_text"))
+    x = _with_ticks(x) | {"scale": x["scale"] | {"padding": longest * LETTER_WIDTH + 14}}
+    x["axis"].setdefault("labelExpr", "datum.value < 0 ? '' : datum.label")
     interval = {"type": "bar", "height": 12, "opacity": 0.4, "cornerRadius": 2}
     before = {"type": "text", "align": "right", "dx": -8, "fontWeight": 600}
     after = {"type": "text", "align": "left", "dx": 7}
     marks = [
-        _mark("interval", interval, x=x | field("start"), x2={"field": "end"}),
-        _mark("reach", {"type": "rule", "strokeWidth": 1.5}, x=field("tail"), x2={"field": "value"}),
-        _mark("tail", {"type": "tick", "size": 12, "thickness": 2, "opacity": 1}, x=field("tail")),
-        _mark("value", {"type": "circle", "size": 56, "opacity": 1}, x=field("value")),
-        _layer("text", before | _BELOW, x=field("start"), text={"field": "text"}),
-        _layer("tail_text", after | _BELOW, x=field("right"), text={"field": "tail_text"}),
+        _mark(interval, x=x | field("start"), x2={"field": "end"}),
+        _mark({"type": "rule", "strokeWidth": 1.5}, x=field("tail"), x2={"field": "value"}),
+        _mark({"type": "tick", "size": 12, "thickness": 2, "opacity": 1}, x=field("tail")),
+        _mark({"type": "circle", "size": 56, "opacity": 1}, x=field("value")),
+        _layer(before | _BELOW, x=field("start"), text={"field": "text"}),
+        _layer(after | _BELOW, x=field("right"), text={"field": "tail_text"}),
     ]
     if line_at is not None:
-        marks.append(_layer("line", {"type": "tick", "size": 20, "color": INK, **_BELOW}, x={"datum": line_at}))
+        marks.append(_layer({"type": "tick", "size": 16, "color": INK, **_BELOW}, x={"datum": line_at}))
     return _with_names(names, data, marks)
 
 
 def bars(names: Names, rows: Mapping[str, Row], title: str) -> Spec:
     """From zero, with the value opposite the name."""
     x = amount_axis(title, [0, *(row.value for row in rows.values())])
-    bar = _mark("value", {"type": "bar", "height": 12, "cornerRadiusEnd": 2}, x=_with_ticks(x) | field("value"))
+    bar = _mark({"type": "bar", "height": 12, "cornerRadiusEnd": 2}, x=_with_ticks(x) | field("value"))
     return _with_names(names, [_datum(names, arm, row) for arm, row in rows.items()], [bar])
 
 
@@ -91,7 +95,6 @@ def stacks(names: Names, rows: Mapping[str, Row], colours: Mapping[str, str], ti
     palette = list(colours.values())
     scale = {"domain": [keys[number] for number in used], "range": [palette[number] for number in used]}
     bar = _layer(
-        "value",
         {"type": "bar", "height": 12, **_BELOW},
         x=_with_ticks(x) | field("amount") | {"stack": "normalize" if as_shares else "zero"},
         color={"field": "part", "type": "nominal", "scale": scale, "legend": legend(scale["domain"])},
@@ -105,14 +108,13 @@ def _with_ticks(x: Spec) -> Spec:
     return x | {"axis": x["axis"] | {"grid": False, "ticks": True, "tickColor": GREY}}
 
 
-def _layer(name: str, mark: Spec, **encoding: Spec) -> Spec:
-    """Its name goes in `style`, by which it can be found in the drawn chart."""
-    return {"mark": mark | {"style": name}, "encoding": encoding}
+def _layer(mark: Spec, **encoding: Spec) -> Spec:
+    return {"mark": mark, "encoding": encoding}
 
 
-def _mark(name: str, mark: Spec, **encoding: Spec) -> Spec:
+def _mark(mark: Spec, **encoding: Spec) -> Spec:
     """Below the name, in the row's colour."""
-    return _layer(name, mark | _BELOW, color=OWN_COLOUR, **encoding)
+    return _layer(mark | _BELOW, color=OWN_COLOUR, **encoding)
 
 
 def _datum(names: Names, arm: str, row: Row) -> Spec:
@@ -156,11 +158,11 @@ def _with_names(names: Names, data: list[Spec], marks: list[Spec]) -> Spec:
             "y": {"field": "key", "type": "ordinal", "axis": None, "scale": {"type": "point", "padding": 0.5}}
         },
         "layer": [
-            {"layer": marks, "transform": has_value},
-            _layer("divider", divider, x={"value": 0}, x2={"value": "width"}),
-            _layer("name", name, x={"value": 0}),
-            _layer("note", note, x={"value": "width"}, text={"field": "note"}),
-            _layer("absent", absent, x={"value": 0}, text={"field": "text"}) | {"transform": has_none},
-            _layer("row", whole_row, x={"value": 0}, x2={"value": "width"}),
+            *([{"layer": marks, "transform": has_value}] if any(row["value"] is not None for row in data) else []),
+            _layer(divider, x={"value": 0}, x2={"value": "width"}),
+            _layer(name, x={"value": 0}),
+            _layer(note, x={"value": "width"}, text={"field": "note"}),
+            _layer(absent, x={"value": 0}, text={"field": "text"}) | {"transform": has_none},
+            _layer(whole_row, x={"value": 0}, x2={"value": "width"}),
         ],
     }

@@ -1,7 +1,7 @@
 """What all charts share. They are Vega-Lite; whoever draws one gives its width as the parameter `room`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from jevtime.report.charts.names import ACCENT, WITHOUT_NUMBER
 
 Spec = dict[str, Any]
-Part = Literal["choice", "sureness", "explorer", "slow", "timing", "quality"]
+Part = Literal["choice", "tradeoff", "sureness", "explorer", "slow", "timing", "quality"]
 
 # page.css swaps these three for the reader's theme.
 INK = "#1c2128"
@@ -72,7 +72,7 @@ class Chart(Struct, frozen=True, kw_only=True):
     name: str
     title: str
     spec: Spec
-    part: Part  # of the page
+    part: Part | None  # of the page; None where it would tell a reader nothing
     guide: str = ""  # how to read it
     population: str = ""  # the explorer shows it only while these are chosen
     scope: str = ""
@@ -119,14 +119,15 @@ def log_axis(title: str, low: float, high: float) -> Spec:
     }
 
 
-def own_axis(title: str, is_log: bool = False) -> Spec:
-    """For panels whose values have little in common."""
-    return {
-        "type": "quantitative",
-        "title": f"{title}, {'log scale, ' * is_log}each panel's own",
-        "scale": {"type": "log" if is_log else "linear", "nice": False, "zero": False, "padding": 8},
-        "axis": {"tickCount": 3, "labelExpr": "format(datum.value, ',.6~r')"},
-    }
+def own_axis(title: str, ranges: Iterable[Sequence[float]] = ()) -> Spec:
+    """For panels whose values have little in common. Given each panel's values, it starts at 0 or is logarithmic."""
+    spreads = [max(values) / min(values) for values in ranges if values]
+    axis = {"tickCount": 3, "labelExpr": "format(datum.value, ',.6~r')"}
+    if max(spreads, default=1) > _WIDEST_LINEAR:
+        scale = {"type": "log", "nice": False, "padding": 8}
+        return {"type": "quantitative", "title": f"{title}, log scale", "scale": scale, "axis": axis | {"grid": False}}
+    scale = {"zero": True} if spreads else {"zero": False, "nice": False, "padding": 8}
+    return {"type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 
 def share_axis(title: str, values: Iterable[float | None] = (0, 1)) -> Spec:

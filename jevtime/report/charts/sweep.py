@@ -54,7 +54,7 @@ def sweep_charts(summary: Summary, names: Names) -> Iterator[Chart]:
             title="Cost against load",
             guide="Some requests have no known cost, so it is at least this."
             * any(level.cost_is_lower_bound for level in every),
-            spec=lines(names, costs, x, amount_axis("USD per 1,000 decisions", costs.values("USD per 1,000"))),
+            spec=lines(names, costs, x, amount_axis("USD per 1,000 cases", [0, *costs.values("USD per 1,000")])),
             part="choice",
         )
 
@@ -96,7 +96,7 @@ def _latency(levels: Levels, names: Names, x: Spec, limit: Limit | None) -> Iter
     formats = {"load": "", "median": ",.4~r", "p95": ",.4~r", "n": ","}
     typical = Marks(points, [band("median", "p95"), *line("median", formats, dotted=True)])
     reach = typical.values("median", "p95")
-    guide = "The line is the median of compliant responses, shaded up to p95."
+    guide = "The line is the median of usable replies, shaded up to p95."
     if limit:
         judged = _judged(levels, limit, highest=max([limit.value, *reach]))
         y = amount_axis("ms", [limit.value, *reach, *judged.values("y")])
@@ -116,7 +116,7 @@ def _other_limit(levels: Levels, names: Names, x: Spec, limit: Limit, name: str)
         levels, "found", lambda level: _limited(level, limit), form=",.4~r" if limit.kind == "ms" else ".1%"
     )
     reach = [limit.value, *marks.values("found")]
-    y = amount_axis("ms", reach) if limit.kind == "ms" else share_axis("of decisions", reach)
+    y = amount_axis("ms", reach) if limit.kind == "ms" else share_axis("of cases", reach)
     return Chart(
         name=name,
         title=f"{limit.figure.replace('_', ' ').capitalize()} against load",
@@ -155,6 +155,4 @@ def _judged(levels: Levels, limit: Limit, highest: float) -> Marks:
         "shape": {"field": "limit", "scale": {"domain": seen, "range": [_LOOKS[verdict][1] for verdict in seen]}},
         "tooltip": hover({"load": "", "found": "", "limit": "", "n": ","}),
     }
-    return Marks(
-        points, [{"mark": {"type": "point", "size": 60, "opacity": 1, "style": "judged"}, "encoding": encoding}]
-    )
+    return Marks(points, [{"mark": {"type": "point", "size": 60, "opacity": 1}, "encoding": encoding}])

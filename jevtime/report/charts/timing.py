@@ -27,13 +27,15 @@ from jevtime.report.charts.style import (
     hover,
     own_axis,
 )
+from jevtime.report.text.failures import reason_words
 
 _SESSION_COLOURS = {"startup": GOOD, "warmup": AMBER, "loop": ACCENT, "cooldown": PURPLE, "shutdown": GREY}
 _PHASE_COLOURS = {"dns": GREY, "connect": GOOD, "tls": PURPLE, "wait": ACCENT, "download": AMBER}
 _FOOT = 0.7  # of the lowest median
+_USABLE = "usable"
 _CROSS = "M-1,-1L1,1M-1,1L1,-1"
-_GUIDE = "The line is the median of compliant responses, shaded up to p95."
-_CASES_GUIDE = " Rings are the slowest verdicts. Crosses are some attempts with none; very quick ones lie at the foot."
+_GUIDE = "The line is the median of usable replies, shaded up to p95."
+_CASES_GUIDE = " Rings are the slowest verdicts. Crosses are some requests with none; very quick ones lie at the foot."
 
 
 def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> Iterator[Chart]:
@@ -57,7 +59,12 @@ def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Seque
 
 
 def _drawn(names: Names, kinds: list[Marks], x: Spec) -> Spec:
-    return panels(names, kinds, x | field("x"), own_axis("ms", is_log=True))
+    usual, singles = kinds
+    ranges = (
+        [*(point["median"] for point in usual.points[arm]), *(point["y"] for point in singles.points[arm])]
+        for arm in names.arms
+    )
+    return panels(names, kinds, x | field("x"), own_axis("ms", ranges))
 
 
 def _latencies(
@@ -72,7 +79,7 @@ def _latencies(
                 "x": place(each),
                 "y": max(each.ms, _FOOT * lowest),
                 "ms": each.ms,
-                "outcome": each.reason or "compliant",
+                "outcome": reason_words(each.reason) or _USABLE,
                 "case_number": number,
             }
             for number, each in enumerate(notable)
@@ -82,28 +89,22 @@ def _latencies(
         points={name: [asdict(each) for each in own] for name, own in bins.items()},
         layers=[band("median", "p95"), *line("median", {"median": ",.4~r", "p95": ",.4~r", "n": ","})],
     )
-    return [usual, Marks(points=singles, layers=[_single_attempts()])]
+    return [usual, Marks(points=singles, layers=_single_attempts())]
 
 
-def _single_attempts() -> Spec:
-    """page.js opens the case whose `case_number` is clicked."""
-    gave_verdict = "datum.outcome === 'compliant'"
-    return {
-        "mark": {
-            "type": "point",
-            "size": 44,
-            "opacity": 0.85,
-            "strokeWidth": 1.4,
-            "cursor": "pointer",
-            "style": "case",
-        },
-        "encoding": {
-            "y": field("y"),
-            "shape": {"condition": {"test": gave_verdict, "value": "circle"}, "value": _CROSS},
-            "stroke": {"condition": {"test": gave_verdict, "value": INK}, "value": BAD},
-            "tooltip": hover({"ms": ",.4~r", "outcome": ""}),
-        },
+def _single_attempts() -> list[Spec]:
+    """Their marks, and over each a larger target. page.js opens the case whose `case_number` is clicked."""
+    gave_verdict = f"datum.outcome === '{_USABLE}'"
+    looks = {
+        "shape": {"condition": {"test": gave_verdict, "value": "circle"}, "value": _CROSS},
+        "stroke": {"condition": {"test": gave_verdict, "value": INK}, "value": BAD},
     }
+    mark = {"type": "point", "size": 44, "opacity": 0.85, "strokeWidth": 1.4}
+    target = {"type": "circle", "size": 100, "opacity": 0, "cursor": "pointer", "aria": False}
+    return [
+        {"mark": mark, "encoding": {"y": field("y"), **looks}},
+        {"mark": target, "encoding": {"y": field("y"), "tooltip": hover({"ms": ",.4~r", "outcome": ""})}},
+    ]
 
 
 def _in_parts(parts: Mapping[str, float | None], shown: Callable[[float], str], unit: str, count: int) -> Row:
@@ -125,7 +126,7 @@ def _sessions(summary: Summary, names: Names) -> Iterator[Chart]:
         rows[name] = _in_parts(parts, words.seconds, unit="s", count=arm.assigned)
     spec = stacks(names, rows, _SESSION_COLOURS, "of the session", as_shares=True)
     if any(row.value for row in rows.values()):
-        yield Chart(name="sessions", title="Where each arm's session went", spec=spec, part="timing")
+        yield Chart(name="sessions", title="Where each judge's session went", spec=spec, part="timing")
 
 
 def _phases(summary: Summary, names: Names) -> Iterator[Chart]:
@@ -133,6 +134,6 @@ def _phases(summary: Summary, names: Names) -> Iterator[Chart]:
         name: _in_parts(asdict(arm.phases_ms), words.ms, unit="ms", count=arm.latency_ms.compliant.n)
         for name, arm in summary.arms.items()
     }
-    spec = stacks(names, rows, _PHASE_COLOURS, "of the mean compliant request", as_shares=True)
+    spec = stacks(names, rows, _PHASE_COLOURS, "of the mean usable reply", as_shares=True)
     if any(row.value for row in rows.values()):
         yield Chart(name="phases", title="Phases of a request", spec=spec, part="timing")

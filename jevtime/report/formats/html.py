@@ -1,17 +1,19 @@
 """One file that works offline: which one, how sure, and why."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from jevtime.analysis.compare import Comparison
 from jevtime.analysis.notable import notable_attempts, records_of
 from jevtime.report.charts import charts
 from jevtime.report.charts.changes import comparison_charts
-from jevtime.report.charts.explorer import RESPONSES
 from jevtime.report.charts.names import Names
 from jevtime.report.formats import View
 from jevtime.report.page import fill
 from jevtime.report.page.cases import case_list
-from jevtime.report.text.comparison import comparison
+from jevtime.report.text.blocks import Heading
+from jevtime.report.text.comparison import cautions, changes
+from jevtime.report.text.leads import leads
 from jevtime.report.text.outline import how_sure, which_one, why
 from jevtime.report.text.quality import quality
 from jevtime.report.text.timing import environment
@@ -20,21 +22,26 @@ from jevtime.report.text.timing import environment
 def render(view: View) -> Iterator[str]:
     summary = view.summary
     notable = [] if view.aggregate_only else notable_attempts(view.arms, summary.sorted_arms)
+    opening = list(which_one(summary))
+    answer = list(takewhile(lambda block: not isinstance(block, Heading), opening))
+    sureness = list(how_sure(summary, detail=False))
     yield fill(
         "report.html",
         title=", ".join(summary.sorted_arms),
         charts=charts(view.arms, summary, notable, view.aggregate_only),
         blocks={
-            "which_one": which_one(summary),
-            "how_sure": how_sure(summary),
+            "answer": answer,
+            "answer_tables": opening[len(answer) :],
+            "how_sure": sureness,
+            "how_sure_tables": [block for block in how_sure(summary, detail=True) if block not in sureness],
             "why": why(summary, detail=True),
             "quality": quality(summary),
             "environment": environment(summary),
         },
         cases=case_list(view.arms.run, summary, notable, records_of(notable, view.attempts())),
-        populations=[(name, name) for name in RESPONSES],
+        leads=leads(summary),
         has_few_arms=Names(summary.arms).are_few,
-        is_sweep=any(arm.levels for arm in summary.arms.values()),
+        is_sweep=summary.is_sweep(),
         created=summary.run.created,
     )
 
@@ -42,4 +49,5 @@ def render(view: View) -> Iterator[str]:
 def render_comparison(compared: Comparison, a: str, b: str) -> str:
     """`a` and `b` name the runs."""
     drawn = list(comparison_charts(compared))
-    return fill("comparison.html", title=f"{a} → {b}", charts=drawn, blocks={"all": comparison(compared)}, a=a, b=b)
+    blocks = {"cautions": cautions(compared), "figures": changes(compared)}
+    return fill("comparison.html", title=f"{a} → {b}", charts=drawn, blocks=blocks, a=a, b=b)

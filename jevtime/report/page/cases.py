@@ -17,6 +17,7 @@ from jevtime.model.errors import InputError
 from jevtime.model.records import LONGEST_REPLY, Attempt
 from jevtime.model.run import RunData
 from jevtime.report import words
+from jevtime.report.text.failures import reason_words
 
 TEXT_BYTES = 400_000  # of the page, for all cases and replies together
 _SHORTEST_CUT = 80  # characters
@@ -36,7 +37,7 @@ class Entry(Struct, frozen=True):
     case_id: str
     opening: str  # of the case
     took: str
-    reason: str
+    fault: str  # empty where it gave a verdict
     when: str
     size: str
     facts: list[tuple[str, str]]
@@ -64,8 +65,8 @@ def case_list(run: RunData, summary: Summary, notable: Sequence[Notable], record
 def _tally(arm: ArmSummary, entries: list[Entry]) -> str:
     sent = sum(arm.attempts.values()) - arm.attempts["cancelled"]
     faults = sent - arm.attempts["compliant"]
-    shown = f"{len(entries):,} of {words.counted(sent, 'attempt')}, up to {entries[0].took}."
-    return f"{shown} {faults:,} of the {sent:,} gave no verdict." if faults else shown
+    shown = f"{len(entries):,} of {words.counted(sent, 'request')}, up to {entries[0].took}."
+    return f"{shown} In all, {faults:,} gave no verdict." if faults else shown
 
 
 def _entry(run: RunData, arm: ArmSummary, number: int, notable: Notable, record: Attempt) -> Entry:
@@ -76,10 +77,11 @@ def _entry(run: RunData, arm: ArmSummary, number: int, notable: Notable, record:
     state = _readable(case.state) if has_state else ""
     if has_state:
         texts.append(Text("The case", state, whole_in=f"line {notable.case + 1:,} of cases.jsonl"))
+    level = arm.level(notable.level)
     facts = {
         "time": _against_median(notable, arm),
         "size": f"{notable.state_bytes:,} bytes; the median is {notable.usual_state_bytes:,.0f}" * has_state,
-        "load": next((level.throughput.load or "" for level in arm.levels if level.level == record.level), ""),
+        "load": (level.throughput.load or "") if level else "",
         **_verdict_facts(run, record),
         "stop reason": said.stop,
         **_token_facts(record, arm),
@@ -90,7 +92,7 @@ def _entry(run: RunData, arm: ArmSummary, number: int, notable: Notable, record:
         case_id=case.id[:_LONGEST_NAME],
         opening=" ".join(state[:_LONGEST_NAME].split()),
         took="no time" if notable.ms is None else f"{words.ms(notable.ms)} ms",
-        reason=notable.reason,
+        fault=reason_words(notable.reason),
         when="" if notable.seconds is None else f"at {words.seconds(notable.seconds)} s",
         size=f"{notable.state_bytes:,} bytes" * has_state,
         facts=[(name, value[:_LONGEST_NAME]) for name, value in facts.items() if value],
@@ -99,7 +101,7 @@ def _entry(run: RunData, arm: ArmSummary, number: int, notable: Notable, record:
 
 
 def _against_median(notable: Notable, arm: ArmSummary) -> str:
-    usual = next((level for level in arm.levels if level.level == notable.level), arm).latency_ms.compliant.median
+    usual = (arm.level(notable.level) or arm).latency_ms.compliant.median
     return f"{words.times(notable.ms / usual)}x the median of {words.ms(usual)} ms" if notable.ms and usual else ""
 
 

@@ -50,7 +50,7 @@ function stackIfTooWide(box) {
       cell.classList.toggle("long", cell.textContent.length > LONGEST_SHORT_TEXT);
     });
     const inCells = cells.reduce((most, cell) => Math.max(most, longestWord(cell.textContent)), 0);
-    return Math.max(inCells, 0.8 * longestWord(header.textContent)) + 1;
+    return Math.max(inCells, 0.9 * longestWord(header.textContent)) + 1;
   });
   box.style.setProperty("--columns", letters.map(count => `${count}fr`).join(" "));
   const letterWidth = 0.56 * parseFloat(getComputedStyle(rows[0][0]).fontSize);

@@ -17,10 +17,20 @@ _UNITS: dict[str, tuple[str, Callable[[float | None], str]]] = {
 
 
 def comparison(compared: Comparison) -> Iterator[Block]:
+    yield from cautions(compared)
+    yield from changes(compared)
+
+
+def cautions(compared: Comparison) -> Iterator[Block]:
+    if compared.simulated:
+        yield Paragraph(f"Simulated: {words.some(compared.simulated)}. The figures are made up.", "strong")
+
+
+def changes(compared: Comparison) -> Iterator[Block]:
     remedies = []
-    for arm, changes in compared.arms.items():
-        yield Heading(f"{arm}: {_headline(changes['median'])}")
-        shown = {name: change for name, change in changes.items() if change.a is not None or change.b is not None}
+    for arm, own in compared.arms.items():
+        yield Heading(f"{arm}: {_headline(own['median'])}")
+        shown = {name: change for name, change in own.items() if change.a is not None or change.b is not None}
         rows = [_row(name, change) for name, change in shown.items()]
         yield Grid(("", "A", "B", "change", "95% interval", ""), rows, left=(0, 5))
         remedies += [(name, change.remedy) for name, change in shown.items()]
