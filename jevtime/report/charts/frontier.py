@@ -59,6 +59,8 @@ def frontier_chart(summary: Summary, names: Names) -> Iterator[Chart]:
     }
     mark = {"type": "point", "opacity": 1, "strokeWidth": 1.6}
     guide = "Top left is best. A mark is hollow if another matched or beat it on every count in this run."
+    if _CASCADE in looks:
+        guide += " A cascade asks a second judge only where the first is unsure."
     if any(point.cost_per_1000 is not None for point in points):
         guide += " Costs are for 1,000 cases."
     spec = {"data": {"values": data}, "height": 230, "mark": mark, "encoding": encoding}

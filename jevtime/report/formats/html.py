@@ -1,6 +1,6 @@
 """One file that works offline: which one, how sure, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from jevtime.analysis.compare import Comparison
@@ -11,7 +11,7 @@ from jevtime.report.charts.names import Names
 from jevtime.report.formats import View
 from jevtime.report.page import fill
 from jevtime.report.page.cases import case_list
-from jevtime.report.text.blocks import Heading
+from jevtime.report.text.blocks import Block, Heading
 from jevtime.report.text.comparison import cautions, changes
 from jevtime.report.text.leads import leads
 from jevtime.report.text.outline import how_sure, which_one, why
@@ -22,8 +22,8 @@ from jevtime.report.text.timing import environment
 def render(view: View) -> Iterator[str]:
     summary = view.summary
     notable = [] if view.aggregate_only else notable_attempts(view.arms, summary.sorted_arms)
-    opening = list(which_one(summary))
-    answer = list(takewhile(lambda block: not isinstance(block, Heading), opening))
+    answer, answer_tables = _split_at_first_heading(which_one(summary))
+    causes, timing_tables = _split_at_first_heading(why(summary, detail=True))
     sureness = list(how_sure(summary, detail=False))
     yield fill(
         "report.html",
@@ -31,10 +31,11 @@ def render(view: View) -> Iterator[str]:
         charts=charts(view.arms, summary, notable, view.aggregate_only),
         blocks={
             "answer": answer,
-            "answer_tables": opening[len(answer) :],
+            "answer_tables": answer_tables,
             "how_sure": sureness,
             "how_sure_tables": [block for block in how_sure(summary, detail=True) if block not in sureness],
-            "why": why(summary, detail=True),
+            "why": causes,
+            "why_tables": timing_tables,
             "quality": quality(summary),
             "environment": environment(summary),
         },
@@ -44,6 +45,13 @@ def render(view: View) -> Iterator[str]:
         is_sweep=summary.is_sweep(),
         created=summary.run.created,
     )
+
+
+def _split_at_first_heading(blocks: Iterable[Block]) -> tuple[list[Block], list[Block]]:
+    """A part's charts go between its sentences and its titled tables."""
+    listed = list(blocks)
+    opening = list(takewhile(lambda block: not isinstance(block, Heading), listed))
+    return opening, listed[len(opening) :]
 
 
 def render_comparison(compared: Comparison, a: str, b: str) -> str:
