@@ -115,3 +115,11 @@ def test_prometheus_gives_a_sweep_level_by_level():
         medians_s = metrics.values("latency_seconds", arm=name, population="compliant", quantile="0.5")
         assert medians_s == pytest.approx([each["latency_ms"]["compliant"]["median"] / 1000 for each in arm["levels"]])
         assert sum(metrics.values("decisions", arm=name)) == arm["assigned"]
+
+
+def test_prometheus_does_not_hide_that_a_first_token_is_only_a_bound(tmp_path):
+    stream = {"first_token_ns": 50 * 10**6, "token_slack_ns": 20 * 10**6, "token_gap_ns": 10**7}
+    metrics = Metrics(build_run(tmp_path / "run", [attempt("a", case, 100, **stream) for case in range(5)]))
+    assert metrics.values("latency_seconds", population="first_token", quantile="0.5") == [0.05]
+    assert metrics.values("latency_at_least_seconds", population="first_token", statistic="median") == [0.03]
+    assert metrics.values("stream_tokens_per_second") == [100]

@@ -9,10 +9,13 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
+from msgspec.structs import asdict
+
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.figures import Figures, Latency
 from jevtime.analysis.levels import LevelFigures
 from jevtime.analysis.quality import Quality
+from jevtime.analysis.streams import Streams
 from jevtime.analysis.summary import Summary
 from jevtime.model.vocabulary import POPULATIONS
 from jevtime.report.formats import View
@@ -25,6 +28,9 @@ HELP = {
     "run_warnings": "The report's warnings, by code.",
     "arm_info": "The arm's dialect and model.",
     "latency_seconds": "Latency, by population. to_verdict has no quantile where that would be never.",
+    "latency_at_least_seconds": "A stream's milestone, if the client saw each one as late as it may have.",
+    "stream_tokens_per_second": "Output tokens of the median stream, from its first to its last.",
+    "output_tokens_per_second": "Output tokens of all streams together, in the steady state.",
     "decisions": "Assigned decisions, by outcome.",
     "failed_decisions": "Decisions without a verdict, by reason.",
     "coverage_ratio": "The share of decisions that got a verdict.",
@@ -105,6 +111,8 @@ def _add_figures(series: Series, figures: Figures) -> None:
     series.add("coverage_ratio", figures.coverage)
     series.add("requests_per_second", figures.throughput.requests_per_s)
     series.add("verdicts_per_second", figures.throughput.compliant_per_s)
+    if figures.streams:
+        _add_streams(series, figures.streams)
     if deadline := figures.deadline:
         series.add("deadline_seconds", _seconds(deadline.ms))
         _add_share(series, "on_time", deadline.on_time, deadline.on_time_ci)
@@ -122,6 +130,15 @@ def _add_latency(series: Series, latency: Latency) -> None:
             total=_seconds(latency.mean and latency.mean * latency.n),
             count=latency.n,
         )
+
+
+def _add_streams(series: Series, streams: Streams) -> None:
+    series.add("stream_tokens_per_second", streams.tokens_per_s_each)
+    series.add("output_tokens_per_second", streams.tokens_per_s_total)
+    for population, at_least in streams.at_least_ms.items():
+        for statistic, milliseconds in asdict(at_least).items():
+            own = series.labelled(population=population, statistic=statistic)
+            own.add("latency_at_least_seconds", _seconds(milliseconds))
 
 
 def _add_quality(series: Series, by_question: Mapping[str, Quality]) -> None:
