@@ -68,7 +68,7 @@ def choose(contest: Contest, requirements: Sequence[str]) -> Choice:
         most_accurate=_lead(contest, "accuracy") if is_one_load else None,
         most_in_time=_lead(contest, "in_time") if is_one_load else None,
         cheapest=_lead(contest, "cost"),
-        most_load=_lead(contest, "load"),
+        most_load=_lead(contest, "load") if any(arm.held_level() for arm in contest.arms.values()) else None,
         failing=contest.failing,
         limits=_within_limits(contest, limits) if limits else None,
     )
@@ -80,7 +80,7 @@ def _lead(contest: Contest, aspect: Aspect) -> Lead | None:
     eligible = [name for name in ranked if contest.may_win(aspect, name)]
     if not eligible:
         return None
-    unbeaten = (name for name in eligible if not any(_if_worse(contest, aspect, name, rival) for rival in eligible))
+    unbeaten = (name for name in eligible if not any(contest.if_worse(aspect, name, rival) for rival in eligible))
     best = next(unbeaten, eligible[0])  # its own score may be of easier cases than those that it shares with a rival
     gaps = [gap for name in ranked if name != best and (gap := contest.gap(aspect, name, best))]
     if not gaps:
@@ -101,15 +101,10 @@ def _given_up(contest: Contest, arms: list[str], leading_in: Aspect) -> Iterator
             continue
         rivals = (name for name in contest.best_first(aspect) if name not in arms and contest.may_win(aspect, name))
         for rival in rivals:
-            gaps = [_if_worse(contest, aspect, arm, rival) for arm in arms]
+            gaps = [contest.if_worse(aspect, arm, rival) for arm in arms]
             if gaps[0] and all(gaps):
                 yield gaps[0]
                 break
-
-
-def _if_worse(contest: Contest, aspect: Aspect, arm: str, rival: str) -> Gap | None:
-    gap = None if arm == rival else contest.gap(aspect, arm, rival)
-    return gap if gap and gap.standing == "worse" else None
 
 
 def _all_limits(contest: Contest, requirements: Sequence[str]) -> list[Limit]:
@@ -124,6 +119,8 @@ def _all_limits(contest: Contest, requirements: Sequence[str]) -> list[Limit]:
 def _check(contest: Contest, name: str, limits: list[Limit]) -> Checked:
     own = [limit for limit in limits if limit.arm in (None, name)]
     findings = [each for limit in own for each in against_limit(contest.whole.arms[name], contest.arms[name], limit)]
+    if not contest.arms[name].assigned:
+        return Checked(verdict="unsure", findings=[])
     verdicts = {finding.verdict for finding in findings}
     if "fails" in verdicts or name not in contest.answering:
         return Checked(verdict="fails", findings=findings)
@@ -133,7 +130,7 @@ def _check(contest: Contest, name: str, limits: list[Limit]) -> Checked:
 def _within_limits(contest: Contest, limits: list[Limit]) -> Limits:
     checked = {name: _check(contest, name, limits) for name in contest.arms}
     failing = [name for name in contest.failing if not _may_fail(contest, name, limits)]
-    verdicts = {name: each.verdict for name, each in checked.items() if name not in failing}
+    verdicts = {name: checked[name].verdict for name in contest.answering if name not in failing}
     order = _order_of_aspects(contest, limits)
     sure = _narrow(contest, [name for name in verdicts if verdicts[name] == "holds"], order)
     hoped = _narrow(contest, [name for name in verdicts if verdicts[name] != "fails"], order)
@@ -178,7 +175,7 @@ def _narrow(contest: Contest, candidates: list[str], order: list[Aspect]) -> _Na
     dropped: list[list[Gap]] = []  # for each arm that dropped out: its gaps to those that were better, best first
     for aspect in order:
         rivals = [name for name in contest.best_first(aspect) if name in left]
-        losses = {arm: [gap for rival in rivals if (gap := _if_worse(contest, aspect, arm, rival))] for arm in left}
+        losses = {arm: [gap for rival in rivals if (gap := contest.if_worse(aspect, arm, rival))] for arm in left}
         if not all(losses.values()):  # on different common cases, each of three arms may lose to the next
             dropped += filter(None, losses.values())
             left = [arm for arm in left if not losses[arm]]

@@ -33,16 +33,28 @@ class Contest:
         self.arms = arms
         self.is_sweep = whole.run.manifest.sweep is not None
         self.answering = [name for name, arm in arms.items() if arm.outcomes["compliant"]]
-        self.failing = [name for name in self.answering if self._is_failing(arms[name])]
         self._by_speed = by_speed(pairs)
         self._gaps = Gaps(whole.arms, pairs, pair_miss(whole.run, whole.run.manifest.scenario, len(arms)))
         self._range = cache(self._measure_range)
         self.gap = cache(self._gap)
+        self.failing = [name for name in self.answering if self._is_failing(name)]
 
-    def _is_failing(self, arm: ArmSummary) -> bool:
-        """It stopped, or gave far fewer verdicts than another. A sweep overloads its arms on purpose."""
-        most = max(other.coverage or 0 for other in self.arms.values())
-        return arm.stopped or (not self.is_sweep and (arm.coverage or 0) < most - USUAL_FAILURES - 1e-9)
+    def _is_failing(self, name: str) -> bool:
+        """It stopped, or gave far fewer verdicts than the arm that gave the most."""
+        arm = self.arms[name]
+        if arm.stopped or self.is_sweep:  # a sweep overloads its arms on purpose
+            return arm.stopped
+        best = next(other for other in self.best_first("coverage") if not self.arms[other].stopped)
+        most = self.arms[best].coverage or 0
+        if round(most - (arm.coverage or 0), 9) <= USUAL_FAILURES:
+            return False
+        all_fail_often = most < 1 - USUAL_FAILURES  # then chance alone could set them that far apart
+        return not all_fail_often or self.if_worse("coverage", name, best) is not None
+
+    def if_worse(self, aspect: Aspect, arm: str, rival: str) -> Gap | None:
+        """The gap, where the arm is surely the worse."""
+        gap = None if arm == rival else self.gap(aspect, arm, rival)
+        return gap if gap and gap.standing == "worse" else None
 
     def may_win(self, aspect: Aspect, name: str) -> bool:
         """Nothing wins by failing. In the shares, a missing verdict already counts against the arm."""

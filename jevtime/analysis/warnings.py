@@ -296,7 +296,7 @@ _RUN_WARNINGS: dict[Code, tuple[Callable[[RunFacts], Iterator[Seen]], str]] = {
     ),
 }
 _ARM_WARNINGS: dict[Code, tuple[Callable[[ArmFacts], Iterator[str]], str]] = {
-    "few_samples": (_few_samples, "Time more cases, or add a --duration, which sends them again."),
+    "few_samples": (_few_samples, "Time more cases, or for longer."),
     "overloaded": (_overloaded, "Lower the rate; `sweep --slo` finds the one that it holds."),
     "drift": (
         _drift,

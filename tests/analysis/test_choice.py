@@ -124,6 +124,7 @@ def swept(rates, **more):
 
 def test_a_sweep_names_who_holds_more_only_where_the_other_missed():
     assert len(swept([8, 12]).summary.choice.most_load.arms) == 2
+    assert swept([0.5]).summary.choice.most_load is None
     choice = swept([12, 30]).summary.choice
     assert (choice.most_load.arms, choice.cheapest.arms, choice.fastest) == (["hosted"], ["local"], None)
 
@@ -143,3 +144,15 @@ def test_a_report_has_no_baseline_and_keeps_its_limits_to_itself(tmp_path):
     with pytest.raises(InputError, match="needs `jevtime check`"):
         run.summary(require=["p95<=+10%"])
     assert "a meets the limit" in run.report(require="median<1s") and run.summary()["choice"]["limits"] is None
+
+
+def test_where_all_fail_often_chance_alone_leaves_none_out():
+    judges = {name: judge_of(30, fails=0.2) for name in "abc"}
+    assert sum(bool(simulate(judges, seed, cases=40).summary.choice.failing) for seed in range(10)) <= 1
+    assert simulate(judges | {"d": judge_of(30, fails=0.7)}).summary.choice.failing == ["d"]
+
+
+def test_an_arm_that_was_never_timed_does_not_miss_the_limits(tmp_path):
+    run = build_run(tmp_path / "run", [attempt("later", -1, phase="warmup"), attempt("a", 0)], finished=False)
+    limits = limits_of(run, "coverage>=100%")
+    assert (limits.arms["later"].verdict, limits.take) == ("unsure", ["a"])

@@ -33,6 +33,9 @@ def _block(block: Block) -> str:
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
     if isinstance(block, Heading):
         return f"{'##' if block.is_major else '###'} {_escaped(block.text)}"
+    statements = block.text.splitlines()
+    if block.tone == "plain" and len(statements) > 1:
+        return "\n".join(f"- {_escaped(statement)}" for statement in statements)
     return {"strong": "**{}**", "warning": "> **Warning:** {}"}.get(block.tone, "{}").format(_escaped(block.text))
 
 

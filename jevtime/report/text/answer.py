@@ -18,15 +18,15 @@ _HEADERS = ("judge", "answered", "median ms", "p95 ms", "verdicts a second", "ac
 
 def answer(summary: Summary) -> Iterator[Block]:
     yield from (Paragraph(text, "strong") for text in _cautions(summary))
+    if not summary.run.cases_sent:
+        return
     yield from against_limits(summary)
     if summary.is_sweep():
         yield from sweep(summary)
         return
     yield from paragraphs(leads(summary))
-    rows = [_row(name, arm) for name, arm in summary.in_order()]
-    if any(arm.assigned for arm in summary.arms.values()):
-        yield table(_HEADERS, rows)
-        yield Paragraph(" ".join(_key(summary)), "quiet")
+    yield table(_HEADERS, [_row(name, arm) for name, arm in summary.in_order()])
+    yield Paragraph(" ".join(_key(summary)), "quiet")
     yield from _waits(summary)
     yield from paragraphs(_unknown_costs(summary))
     yield from paragraphs(*(grid_lines(name, grid) for name, grid in summary.grids.items()))
@@ -41,6 +41,7 @@ def _cautions(summary: Summary) -> Iterator[str]:
     if summary.partial:
         stopped = [name for name, arm in summary.arms.items() if arm.stopped]
         cause = f"{words.some(stopped)} stopped early" if stopped else "not every case was decided"
+        cause = cause if summary.run.cases_sent else "no case was sent"
         yield f"Partial run: {cause}."
     if causes := without_verdict(summary):
         yield "\n".join(causes)

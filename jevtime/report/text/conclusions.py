@@ -103,7 +103,7 @@ def _summed_up(summary: Summary, gaps: list[Gap]) -> Iterator[str]:
         margin = margin_words(aspect, max(gap.within or 0 for gap in same))
         yield f"{len(same)} {words.verb(same, 'is', 'are')} the same, within {margin}"
     if unsure := having("unsure"):
-        yield f"{len(unsure)} {words.verb(unsure, 'is', 'are')} unsure"
+        yield f"unsure about {unsure[0].arm if len(unsure) == 1 else len(unsure)}"
     if better := having("better"):
         yield f"{len(better)} {words.verb(better, 'does', 'do')} better, but failed too often to count"
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.summary import Summary
-from jevtime.model.vocabulary import Reason
+from jevtime.dialects.code import CODE
+from jevtime.model.vocabulary import Reason, status_reason
 from jevtime.report import words
 from jevtime.report.text.blocks import MOST_SENTENCES, Block, first_few, paragraphs, section
 
@@ -32,30 +33,32 @@ _REASONS: dict[Reason, str] = {
 }
 
 
-def reason_words(reason: Reason) -> str:
+def reason_words(reason: Reason, arm: ArmSummary) -> str:
+    if arm.dialect == CODE and reason == status_reason(500):  # the status is jevtime's own, not the user's
+        return "its code failed"
     return _REASONS.get(reason) or reason.replace("http_", "HTTP ")
 
 
-def _reasons(counts: Mapping[Reason, int]) -> str:
+def _reasons(counts: Mapping[Reason, int], arm: ArmSummary) -> str:
     if len(counts) == 1:
-        return reason_words(next(iter(counts)))
-    return ", ".join(f"{reason_words(reason)} ({count:,})" for reason, count in counts.items())
+        return reason_words(next(iter(counts)), arm)
+    return ", ".join(f"{reason_words(reason, arm)} ({count:,})" for reason, count in counts.items())
 
 
 def without_verdict(summary: Summary) -> list[str]:
     """The cause, for the arms that gave no verdict at all. Those with one cause share a sentence."""
     said = {notice.arm: notice.quoted for notice in summary.warnings if notice.quoted}
-    alike: dict[tuple[tuple[Reason, ...], bool], list[str]] = {}
+    alike: dict[str, list[str]] = {}
     for name, arm in summary.arms.items():
         if not arm.outcomes["compliant"] and (arm.assigned or arm.stopped):
-            alike.setdefault((tuple(_causes(arm)), bool(arm.assigned)), []).append(name)
-    sentences = []
-    for (causes, was_sent_cases), names in alike.items():
-        cause = _reasons(_causes(summary.arms[names[0]])) if len(names) == 1 else ", ".join(map(reason_words, causes))
-        text = f"{words.some(names)} {'gave no verdict' if was_sent_cases else 'could not be timed'}"
-        text += f": {cause}." if cause else "."
-        sentences.append(f"{text} One reply was: {said[names[0]]}" if names[0] in said else text)
-    return first_few(sentences, "Others gave none for {} more reasons.")
+            outcome = "gave no verdict" if arm.assigned else "could not be timed"
+            cause = _reasons(_causes(arm), arm)
+            alike.setdefault(f"{outcome}: {cause}." if cause else f"{outcome}.", []).append(name)
+    sentences = [
+        f"{words.some(names)} {text}" + (f" One reply was: {said[names[0]]}" if names[0] in said else "")
+        for text, names in alike.items()
+    ]
+    return first_few(sentences, "Others gave none, for {} more reasons.")
 
 
 def _causes(arm: ArmSummary) -> dict[Reason, int]:
@@ -77,7 +80,7 @@ def failures(summary: Summary) -> Iterator[Block]:
         yield from paragraphs(" ".join(_sentences(name, arm)) for name, arm in troubled.items())
         return
     rows = (
-        [name, f"{sum(arm.reasons.values()):,}", _reasons(arm.reasons), _reasons(_retried(arm))]
+        [name, f"{sum(arm.reasons.values()):,}", _reasons(arm.reasons, arm), _reasons(_retried(arm), arm)]
         for name, arm in troubled.items()
     )
     yield from section("Cases with no verdict", ("judge", "cases", "why", "tried again after"), rows, 2, 3)
@@ -87,10 +90,10 @@ def _sentences(name: str, arm: ArmSummary) -> Iterator[str]:
     subject = name
     if arm.reasons:
         missing = f"{sum(arm.reasons.values()):,} of {words.counted(arm.assigned, 'case')}"
-        yield f"{name} gave no verdict for {missing}: {_reasons(arm.reasons)}."
+        yield f"{name} gave no verdict for {missing}: {_reasons(arm.reasons, arm)}."
         subject = "It"
     if retried := _retried(arm):
         action = "fell back or tried again" if arm.cascade else "tried again"
-        yield f"{subject} {action} {words.counted(sum(retried.values()), 'time')}: {_reasons(retried)}."
+        yield f"{subject} {action} {words.counted(sum(retried.values()), 'time')}: {_reasons(retried, arm)}."
     if failed := arm.attempts["failed"]:
         yield f"{words.counted(failed, 'request')} that got no reply took {words.seconds(arm.failed_s)} s."

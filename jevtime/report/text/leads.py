@@ -21,12 +21,14 @@ class LongerWaits(Struct, frozen=True):
     p95_ms: float | None
 
 
-def longer_waits(arm: ArmSummary) -> LongerWaits | None:
-    def if_longer(wait_ms: float | None, reply_ms: float | None) -> float | None:
-        return wait_ms if wait_ms and reply_ms and wait_ms > reply_ms * _MATERIALLY_LONGER + 1 else None
+def is_materially_longer(wait_ms: float | None, reply_ms: float | None) -> bool:
+    return bool(wait_ms and reply_ms and wait_ms > reply_ms * _MATERIALLY_LONGER + 1)
 
+
+def longer_waits(arm: ArmSummary) -> LongerWaits | None:
     replies, waits = arm.latency_ms.compliant, arm.latency_ms.to_verdict
-    median_ms, p95_ms = if_longer(waits.median, replies.median), if_longer(waits.p95, replies.p95)
+    median_ms = waits.median if is_materially_longer(waits.median, replies.median) else None
+    p95_ms = waits.p95 if is_materially_longer(waits.p95, replies.p95) else None
     was_retried = sum(arm.attempt_reasons.values()) > sum(arm.reasons.values())
     if (median_ms or p95_ms) and (was_retried or arm.client.queued):
         return LongerWaits(cause="retries" if was_retried else "queueing", median_ms=median_ms, p95_ms=p95_ms)
@@ -48,12 +50,11 @@ def leads(summary: Summary) -> list[str]:
         "accuracy": choice.most_accurate,
         "cost": choice.cheapest,
     }
-    lines: dict[tuple[str, Aspect | None], dict[Aspect, Lead]] = {}
+    lines: dict[str | tuple[str, ...], dict[Aspect, Lead]] = {}
     for aspect, lead in by_aspect.items():
-        if lead is None or (aspect == "in_time" and not _is_news(summary, lead)):
-            continue
-        is_alone = len(lead.arms) == 1
-        lines.setdefault((lead.arms[0], None if is_alone else aspect), {})[aspect] = lead
+        if lead and (aspect != "in_time" or _is_news(summary, lead)):
+            winner = (*lead.arms, *lead.left_out) if len(lead.arms) == 1 else None
+            lines.setdefault(winner or aspect, {})[aspect] = lead
     return [" ".join(_line(summary, led)) for led in lines.values()] or list(_without_rival(summary))
 
 
@@ -66,16 +67,15 @@ def _is_news(summary: Summary, in_time: Lead) -> bool:
 def _line(summary: Summary, led: dict[Aspect, Lead]) -> Iterator[str]:
     aspect, lead = next(iter(led.items()))
     title = words.capitalised(words.listed([_title(summary, each) for each in led]))
-    if len(lead.arms) == 1:
-        [name] = lead.arms
-        yield f"{title}: {name} ({', '.join(_figure(summary, each, [name]) for each in led)})."
-    else:
-        yield f"{title}: {_tie(summary, aspect, lead)} ({_figure(summary, aspect, lead.arms)})."
+    who = lead.arms[0] if len(lead.arms) == 1 else _tie(summary, aspect, lead)
+    figures = ", ".join(_figure(summary, each, lead.arms) for each in led)
+    left_out = lead.left_out
+    proviso = f", leaving out {words.some(left_out)}, which {failing_words(summary, left_out)}" if left_out else ""
+    yield f"{title}: {who} ({figures}){proviso}."
     given_up = {gap.aspect: gap for each in led.values() for gap in each.gives_up if gap.aspect not in led}
     if shortfalls := [_shortfall(summary, gap, is_alone=len(lead.arms) == 1) for gap in given_up.values()]:
-        yield f"But {'it' if len(lead.arms) == 1 else 'each'} {words.listed(shortfalls)}."
-    if left_out := list(dict.fromkeys(name for each in led.values() for name in each.left_out)):
-        yield f"That leaves out {words.some(left_out)}, which {failing_words(summary, left_out)}."
+        subject = "each" if len(lead.arms) > 1 else who if left_out else "it"
+        yield f"But {subject} {words.listed(shortfalls)}."
     if "cost" in led and (unpriced := _unpriced(summary)):
         yield f"No cost is known for {words.some(unpriced)}."
 

@@ -8,7 +8,9 @@ from jevtime.report.text.blocks import Block, Paragraph
 
 
 def method(summary: Summary) -> Iterator[Block]:
-    sentences = [_cases_and_load(summary), *_order(summary), *_costs(summary), *_accuracy(summary)]
+    if not summary.run.cases_sent:
+        return
+    sentences = [*_cases_and_load(summary), *_order(summary), *_costs(summary), *_accuracy(summary)]
     through: dict[str, list[str]] = {}
     for arm, proxy in summary.run.proxies.items():
         through.setdefault(proxy, []).append(arm)
@@ -16,27 +18,23 @@ def method(summary: Summary) -> Iterator[Block]:
     yield Paragraph(" ".join(sentences), "quiet")
 
 
-def _cases_and_load(summary: Summary) -> str:
+def _cases_and_load(summary: Summary) -> Iterator[str]:
     about = summary.run
-    text = words.counted(about.cases_sent, "case")
-    if about.cases_sent < about.cases:
-        text += f" (of {about.cases:,})"
-    if (fewest := min((arm.cases for arm in summary.arms.values() if arm.cases), default=0)) < about.cases_sent:
-        text += f", of which {'one judge' if len(summary.arms) > 1 else 'it'} got only {fewest:,}"
-    if about.imported:
-        return f"{text}, imported from a log."
-    if _reused_cases(summary):
-        text += ", sent more than once"
+    cases = words.counted(about.cases_sent, "case") + (
+        f" (of {about.cases:,})" if about.cases_sent < about.cases else ""
+    )
     rates = next((arm.throughput for arm in summary.arms.values() if arm.throughput.load), None)
-    if rates is None or summary.is_sweep():
-        return f"{text}."
-    if rates.load == "serial":
-        return f"{text}, one at a time, so the rate is not a judge's capacity."
-    return f"{text}, at {rates.load}." if rates.requested_rate else f"{text}, with {rates.load}."
-
-
-def _reused_cases(summary: Summary) -> bool:
-    return any(arm.assigned > arm.cases for arm in summary.arms.values())
+    if about.imported:
+        yield f"{cases}, imported from a log."
+    elif rates is None or summary.is_sweep():
+        yield f"{cases}."
+    elif rates.load == "serial":
+        yield f"{cases}, sent one at a time, so verdicts a second is not the most that a judge can do."
+    else:
+        yield f"{cases}, sent {'at' if rates.requested_rate else 'with'} {rates.load}."
+    fewest = min(summary.arms, key=lambda name: summary.arms[name].cases)
+    if summary.arms[fewest].cases < about.cases_sent:
+        yield f"{fewest} got only {summary.arms[fewest].cases:,} of them."
 
 
 def _order(summary: Summary) -> Iterator[str]:
@@ -62,9 +60,8 @@ def _costs(summary: Summary) -> Iterator[str]:
 def _accuracy(summary: Summary) -> Iterator[str]:
     qualities = next(iter(summary.arms.values())).quality
     graded = [name for name in qualities if any(arm.quality[name].n for arm in summary.arms.values())]
-    if not graded or summary.is_sweep():
-        return
-    if len(qualities) > 1:
+    shows_accuracy = graded and not summary.is_sweep()
+    if shows_accuracy and len(qualities) > 1:
         yield f"Accuracy is for {graded[0]!r}."
-    if _reused_cases(summary):
-        yield "Accuracy counts each case's first time only."
+    if any(arm.assigned > arm.cases for arm in summary.arms.values()):
+        yield f"Cases were sent more than once{'; accuracy counts only the first time' if shows_accuracy else ''}."

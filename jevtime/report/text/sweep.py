@@ -9,7 +9,7 @@ from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, parse_slo
 from jevtime.report import words
 from jevtime.report.text import money
 from jevtime.report.text.blocks import Block, Grid, Heading, Paragraph, paragraphs, table
-from jevtime.report.text.leads import leads
+from jevtime.report.text.leads import is_materially_longer, leads
 from jevtime.report.text.limits import in_words
 
 _VERDICTS = {"holds": "holds", "fails": "misses", "unsure": "unsure", None: ""}
@@ -45,11 +45,18 @@ def _levels(arm: ArmSummary) -> Grid:
         "p95 ms": [words.ms(level.latency_ms.compliant.p95) for level in levels],
     }
     limited = [_limited(level, figure) for level in levels]
-    if limited not in columns.values():
+    if figure == "p95" and all(map(_waits_as_long_as_replies_take, levels)):
+        columns["p95 ms"] = limited
+    elif limited not in columns.values():
         columns[f"{figure} wait ms" if is_wait else figure.replace("_", " ")] = limited
     columns["cost per 1,000 cases"] = [words.dollars(each.cost_per_1000, each.cost_is_lower_bound) for each in levels]
     columns[""] = [_notes(level, arm) for level in levels]
     return table(list(columns), list(zip(*columns.values(), strict=True)), len(columns) - 1)
+
+
+def _waits_as_long_as_replies_take(level: LevelFigures) -> bool:
+    wait_ms, reply_ms = level.latency_ms.to_verdict.p95, level.latency_ms.compliant.p95
+    return wait_ms is not None and not is_materially_longer(wait_ms, reply_ms)
 
 
 def _limited(level: LevelFigures, figure: str) -> str:

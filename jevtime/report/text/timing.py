@@ -152,7 +152,7 @@ def _within_requests(arms: dict[str, ArmSummary]) -> Iterator[Block]:
     rows = (
         [
             name,
-            reason_words(arm.first_call_reason) if arm.first_call_reason else words.ms(arm.first_call_ms),
+            reason_words(arm.first_call_reason, arm) if arm.first_call_reason else words.ms(arm.first_call_ms),
             words.ms(arm.split_ms.network),
             words.ms(arm.split_ms.server),
             words.ms(arm.split_ms.rest),
