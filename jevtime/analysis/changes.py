@@ -14,6 +14,7 @@ from jevtime.stats.estimates import Direction, Estimate, direction, times_as_man
 Scale = Literal["ratio", "difference"]
 Conclusion = Literal["faster", "slower", "lower", "higher", "same", "unsure"]
 SAME_SHARE = 0.05  # two shares are called the same within this
+HOPELESS_TIMES = 1000  # as many samples
 _AS_SPEED: dict[Direction, Conclusion] = {"lower": "faster", "higher": "slower"}
 
 
@@ -84,8 +85,14 @@ def conclude(measured: Measured, miss: float, margin: float, is_time: bool = Fal
         ci=measured.interval(miss),
         verdict=_AS_SPEED.get(conclusion, conclusion) if is_time else conclusion,
         within=within,
-        remedy=remedy_for(measured.estimate, margin, miss) if conclusion == "unsure" else None,
+        remedy=_to_compare(measured.estimate, margin, miss) if conclusion == "unsure" else None,
     )
+
+
+def _to_compare(estimate: Estimate | None, margin: float, miss: float) -> Remedy:
+    """A comparison has no limit to sit at, so a hopeless amount only shows that there are too few samples to tell."""
+    remedy = remedy_for(estimate, margin, miss)
+    return Remedy("samples") if (remedy.amount or 0) >= HOPELESS_TIMES else remedy
 
 
 def remedy_for(estimate: Estimate | None, margin: float, miss: float) -> Remedy:

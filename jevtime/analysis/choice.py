@@ -39,6 +39,7 @@ class Limits(Struct, frozen=True):
     arms: dict[str, Checked]
     take: list[str]  # several where nothing tells them apart
     reasons: list[Gap]  # why each other arm that meets the limits dropped out
+    gives_up: list[Gap]  # as a leader does, against those others
     failing: list[str]  # they meet the limits, but stopped or too often gave no verdict
     doubts: list[Gap]  # one that dropped out scored higher in a respect that comes earlier, but not surely
     take_if_settled: list[str]  # what would be taken if the unsure arms met the limits, where that is another
@@ -91,16 +92,17 @@ def _lead(contest: Contest, aspect: Aspect) -> Lead | None:
         arms=arms,
         gaps=gaps,
         left_out=[name for name in level if name not in arms],
-        gives_up=list(_given_up(contest, arms, leading_in=aspect)),
+        gives_up=list(_given_up(contest, arms, rivals=contest.answering, leading_in=aspect)),
     )
 
 
-def _given_up(contest: Contest, arms: list[str], leading_in: Aspect) -> Iterator[Gap]:
+def _given_up(contest: Contest, arms: list[str], rivals: list[str], leading_in: Aspect | None) -> Iterator[Gap]:
     for aspect in _SWEEP_ASPECTS if contest.is_sweep else _ASPECTS:
         if aspect == leading_in or (aspect == "tail" and leading_in != "speed"):
             continue
-        rivals = (name for name in contest.best_first(aspect) if name not in arms and contest.may_win(aspect, name))
-        for rival in rivals:
+        for rival in contest.best_first(aspect):
+            if rival in arms or rival not in rivals or not contest.may_win(aspect, rival):
+                continue
             gaps = [contest.if_worse(aspect, arm, rival) for arm in arms]
             if gaps[0] and all(gaps):
                 yield gaps[0]
@@ -132,13 +134,15 @@ def _within_limits(contest: Contest, limits: list[Limit]) -> Limits:
     failing = [name for name in contest.failing if not _may_fail(contest, name, limits)]
     verdicts = {name: checked[name].verdict for name in contest.answering if name not in failing}
     order = _order_of_aspects(contest, limits)
-    sure = _narrow(contest, [name for name in verdicts if verdicts[name] == "holds"], order)
+    meeting = [name for name in verdicts if verdicts[name] == "holds"]
+    sure = _narrow(contest, meeting, order)
     hoped = _narrow(contest, [name for name in verdicts if verdicts[name] != "fails"], order)
     return Limits(
         requirements=[limit.text for limit in limits],
         arms=checked,
         take=sure.left,
         reasons=sure.reasons,
+        gives_up=list(_given_up(contest, sure.left, rivals=meeting, leading_in=None)),
         failing=[name for name in failing if checked[name].verdict == "holds"],
         doubts=sure.doubts,
         take_if_settled=hoped.left if all(verdicts[name] == "unsure" for name in hoped.left) else [],

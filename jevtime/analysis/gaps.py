@@ -108,7 +108,7 @@ def _of_change(aspect: Aspect, arm: str, rival: str, change: Change) -> Gap:
         rival=rival,
         standing=_MORE_IS_BETTER[change.verdict],
         change=change.change,
-        ci=change.ci,
+        ci=change.ci and (max(-1.0, change.ci[0]), min(1.0, change.ci[1])),  # shares differ by no more
         within=change.within,
         remedy=change.remedy,
     )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jevtime.analysis.agreement import Agreement, ResampledAurocs, agreement
 from jevtime.analysis.arms import RunArms
@@ -31,19 +32,18 @@ class Pair(Struct, frozen=True):
     took_turns: bool
     accuracy: Change | None  # a less b, on the first question with gold labels
     in_time: Change | None  # the same for being right and on time, or without gold labels for being on time
-    agreement: dict[str, Agreement]
+    agreement: dict[str, Agreement] = {}  # by question, once `with_agreement` has added it
 
 
 def pairs(whole: RunArms) -> list[Pair]:
     if len(whole.arms) < 2:
         return []
     scored = {name: arm.scored for name, arm in whole.arms.items()}
-    aurocs = ResampledAurocs(whole.resamples)
     miss = pair_miss(whole.run, whole.run.manifest.scenario, len(scored))
-    return [_pair(whole, speed, miss, aurocs) for speed in speed_ratios(whole.run, whole.run.manifest.scenario, scored)]
+    return [_pair(whole, speed, miss) for speed in speed_ratios(whole.run, whole.run.manifest.scenario, scored)]
 
 
-def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAurocs) -> Pair:
+def _pair(whole: RunArms, speed: SpeedRatio, miss: float) -> Pair:
     of_a = whole.arms[speed.a].first_decisions.graded
     of_b = whole.arms[speed.b].first_decisions.graded
     measured = Measured(a=1, b=speed.ratio, scale="ratio", estimate=speed.estimate)
@@ -77,10 +77,20 @@ def _pair(whole: RunArms, speed: SpeedRatio, miss: float, aurocs: ResampledAuroc
         took_turns=speed.separation.took_turns,
         accuracy=in_accuracy,
         in_time=in_time,
-        agreement={
-            name: agreement(of_a[number], of_b[number], aurocs) for number, name in enumerate(whole.index.questions)
-        },
     )
+
+
+def with_agreement(whole: RunArms, compared: list[Pair]) -> list[Pair]:
+    """With many arms this is half of a summary's work, and the usual report shows none of it."""
+    if not compared:
+        return []
+    aurocs = ResampledAurocs(whole.resamples)
+    completed = []
+    for pair in compared:
+        of_a, of_b = (whole.arms[name].first_decisions.graded for name in (pair.a, pair.b))
+        by_question = zip(whole.index.questions, of_a, of_b, strict=True)
+        completed.append(replace(pair, agreement={name: agreement(a, b, aurocs) for name, a, b in by_question}))
+    return completed
 
 
 def by_speed(compared: list[Pair]) -> list[str]:

@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jevtime.analysis.arm_summary import ArmSummary, GroupFigures, arm_summary, group_figures
+from jevtime.analysis.arm_warnings import ArmFacts
 from jevtime.analysis.arms import ArmData, RunArms
 from jevtime.analysis.choice import Choice, choose
 from jevtime.analysis.contest import Contest
 from jevtime.analysis.costs import decisions_per_s
 from jevtime.analysis.factors import GridSummary, grid_summaries
 from jevtime.analysis.groups import groups
-from jevtime.analysis.pairs import Pair, by_speed, highest, pairs
+from jevtime.analysis.pairs import Pair, by_speed, highest, pairs, with_agreement
 from jevtime.analysis.quality import DEFAULT_BINS
+from jevtime.analysis.run_warnings import RunFacts
 from jevtime.analysis.sizing import BreakEven, break_evens
 from jevtime.analysis.tradeoffs import FrontierPoint, frontier
-from jevtime.analysis.warnings import ArmFacts, Notice, RunFacts, warnings
+from jevtime.analysis.warnings import Notice, warnings
 from jevtime.model.arrivals import ArrivalSource
 from jevtime.model.run import Pacing
 from jevtime.model.vocabulary import ArmOrder, StampSource
@@ -75,12 +78,7 @@ def summarise(
     requirements: Sequence[str] = (),
 ) -> Summary:
     arms = {name: arm_summary(arm, whole, bins) for name, arm in whole.arms.items()}
-    facts = [
-        ArmFacts(
-            data=whole.arms[name], figures=arm, levels=arm.levels, quality=arm.quality, may_quote=not aggregate_only
-        )
-        for name, arm in arms.items()
-    ]
+    facts = [ArmFacts(data=whole.arms[name], figures=arm, may_quote=not aggregate_only) for name, arm in arms.items()]
     compared = pairs(whole)
     served_per_s = {name: _served_per_s(whole.arms[name], arm) for name, arm in arms.items()}
     contest = Contest(whole, arms, compared)
@@ -102,6 +100,16 @@ def summarise(
         groups={value: _group(part, bins) for value, part in parts},
         warnings=warnings(RunFacts(data=whole, may_quote=not aggregate_only), facts),
     )
+
+
+def in_full(summary: Summary, whole: RunArms, aggregate_only: bool) -> Summary:
+    """With the agreement between arms, for the JSON and the quality report."""
+    parts = groups(whole, summary.by, aggregate_only) if summary.by else []
+    completed = {
+        value: replace(summary.groups[value], pairs=with_agreement(part, summary.groups[value].pairs))
+        for value, part in parts
+    }
+    return replace(summary, pairs=with_agreement(whole, summary.pairs), groups=completed)
 
 
 def _sorted_arms(contest: Contest, served_per_s: dict[str, float | None]) -> list[str]:

@@ -1,7 +1,9 @@
 """A stored run."""
 
+import gc
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from os import PathLike
@@ -15,7 +17,7 @@ from jevtime.analysis.arms import RunArms, sort_by_arm
 from jevtime.analysis.cascade import Cascade, plan_cascade
 from jevtime.analysis.groups import groups_of_scored
 from jevtime.analysis.quality import DEFAULT_BINS
-from jevtime.analysis.summary import Summary, summarise
+from jevtime.analysis.summary import Summary, in_full, summarise
 from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempt_blocks, read_attempts, read_records, read_run
 from jevtime.model.errors import InputError, hint
@@ -27,6 +29,18 @@ from jevtime.model.wall_clock import starts_unix_s
 from jevtime.report.formats import View, csv_attempts, lists_attempts, renderer
 from jevtime.report.formats.json import as_json
 from jevtime.scenario.file import convert
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A large run is many small objects that all stay, and searching them for cycles takes two fifths of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Run:
@@ -44,7 +58,7 @@ class Run:
     ) -> dict[str, Any]:
         """What `report --format json` prints."""
         return msgspec.json.decode(
-            msgspec.json.encode(self.with_deadline(deadline).requiring(require).summarised(by)), type=dict[str, Any]
+            msgspec.json.encode(self.with_deadline(deadline).requiring(require).in_full(by)), type=dict[str, Any]
         )
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
@@ -103,10 +117,14 @@ class Run:
             raise InputError("by is the name of one column, and bins is from 1 to 100")
         key = by, bins, aggregate_only
         if key not in self._summaries:
-            self._summaries[key] = summarise(
-                self.arms, by=by, bins=bins, aggregate_only=aggregate_only, requirements=self._requirements
-            )
+            with _no_garbage_collection():
+                self._summaries[key] = summarise(
+                    self.arms, by=by, bins=bins, aggregate_only=aggregate_only, requirements=self._requirements
+                )
         return self._summaries[key]
+
+    def in_full(self, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:
+        return in_full(self.summarised(by, bins, aggregate_only), self.arms, aggregate_only)
 
     def rendered(
         self, format: str, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False, **options: Any
@@ -114,8 +132,9 @@ class Run:
         if lists_attempts(format, aggregate_only):
             return self._attempts_as_csv(by)
         render = renderer(format)
+        shows_agreement = format in ("json", "html") or options.get("quality")
         view = View(
-            summary=self.summarised(by, bins, aggregate_only),
+            summary=(self.in_full if shows_agreement else self.summarised)(by, bins, aggregate_only),
             arms=self.arms,
             attempts=lambda: read_attempts(self.path),
             aggregate_only=aggregate_only,
@@ -133,7 +152,7 @@ class Run:
         return any(type(record) is Event and record.code == "finished" for record in records)
 
     def save_summary(self) -> None:
-        replace_file(self.path / SUMMARY, [as_json(self.summarised()).encode()])
+        replace_file(self.path / SUMMARY, [as_json(self.in_full()).encode()])
 
     def cascade(self, first: str, fallback: str, question: str | None, goal: str, share: float, seed: int) -> Cascade:
         if first == fallback:

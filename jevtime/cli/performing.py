@@ -69,4 +69,4 @@ def _forecast(plan: "Plan") -> None:
         "timed run or a search their number depends on the judge. Costs take 4 bytes as a token and every reply as "
         "max_tokens long."
     )
-    show([Grid(("arm", "requests", "estimated cost", "per 1,000"), rows), Paragraph(note, "quiet")])
+    show([Grid(("judge", "requests", "estimated cost", "cost per 1,000"), rows), Paragraph(note, "quiet")])

@@ -5,19 +5,30 @@ from typing import Any
 
 from msgspec import Struct
 
+from jevtime.dialects import dialect_of
 from jevtime.dialects.answers import Invalid
 from jevtime.dialects.bodies import WRONG_SHAPE, parse_json
 from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.events import END_OF_BODY, EventParser
 from jevtime.dialects.generation import Generation
 from jevtime.dialects.generative import Generative
-from jevtime.model.records import Reading
+from jevtime.model.errors import InputError
+from jevtime.model.records import Attempt, Reading
+from jevtime.model.scenario import Scenario
 
 
 class OwnWords(Struct, frozen=True):
     answer: str = ""
     aside: str = ""  # reasoning, or a refusal
     stop: str = ""  # the server's reason for ending
+
+
+def said_in(scenario: Scenario, record: Attempt) -> OwnWords:
+    judge = scenario.servers.get(record.judge or record.arm)
+    if judge and record.reply:
+        with suppress(InputError):  # settings that an earlier version took, or that masking has changed
+            return own_words(dialect_of(judge, scenario.questions), record.reply)
+    return OwnWords()
 
 
 def own_words(dialect: Dialect, reply: str) -> OwnWords:

@@ -37,8 +37,14 @@ class Resamples:
     def _supports(self, groups: Array) -> bool:
         return int(np.count_nonzero(np.bincount(groups))) >= FEWEST_CLUSTERS
 
-    def _per_group(self, groups: Array, columns: Array, width: int) -> Array:
-        return np.bincount(groups * width + columns, minlength=self.count * width).reshape(-1, width).astype(float)
+    @cached_property
+    def _short_weights(self) -> Array:
+        return self.weights.astype(np.float32)
+
+    def _counts(self, groups: Array, columns: Array, width: int) -> Array:
+        """How many values of each column each resample draws. Short floats are quicker, and exact to 16 million."""
+        per_group = np.bincount(groups * width + columns, minlength=self.count * width).reshape(-1, width)
+        return np.asarray(self._short_weights @ per_group.astype(np.float32), float)
 
     def ratio(self, tops: Array, bottoms: Array, clusters: Array) -> Array:
         """Each resample's sum of `tops` over its sum of `bottoms`."""
@@ -55,7 +61,7 @@ class Resamples:
         if not self._supports(groups) or max(share, 1 - share) ** count > 0.05:
             return np.full(RESAMPLES, np.nan)
         size = math.isqrt(count)
-        in_block = self.weights @ self._per_group(groups, np.arange(count) // size, (count - 1) // size + 1)
+        in_block = self._counts(groups, np.arange(count) // size, (count - 1) // size + 1)
         through, each = in_block.cumsum(axis=1), np.arange(RESAMPLES)
 
         def at(rank: Array) -> Array:
@@ -81,7 +87,7 @@ class Resamples:
             runs = (ties.cumsum() - ties) * _MOST_RANKS // len(scores)
         ranks = runs[ranks]
         width = int(ranks.max()) + 1
-        yes, no = (self.weights @ self._per_group(groups[side], ranks[side], width) for side in (positive, ~positive))
+        yes, no = (self._counts(groups[side], ranks[side], width) for side in (positive, ~positive))
         return divide((yes * (no.cumsum(axis=1) - no / 2)).sum(axis=1), yes.sum(axis=1) * no.sum(axis=1))
 
     def interval(self, samples: Array) -> Interval | None:

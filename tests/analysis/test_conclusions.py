@@ -109,7 +109,10 @@ def in_flight(*values):
             lambda: swept(rates(4, 9.5), "p95<5s", latency="125ms", slots=1),
             "misses it at 9.5/s, where its backlog grows",
         ),
-        (lambda: swept(rates(30, 70), "median<1s", rate_limit=40), "at 70/s, where too many decisions get no verdict"),
+        (
+            lambda: swept(rates(30, 70), "median<1s", rate_limit=40),
+            "at 70/s, where too many cases get no verdict (HTTP 429)",
+        ),
         (lambda: swept(rates(1), "p95<5s"), "Unsure whether a meets p95<5s at 1/s"),
     ],
 )

@@ -1,5 +1,6 @@
 """Each warning has its cause, and a clean run has none."""
 
+import json
 from typing import get_args
 
 import pytest
@@ -61,3 +62,21 @@ def test_a_clean_run_has_no_warning(tmp_path):
 def test_each_warning_has_its_cause_and_its_advice(tmp_path, code):
     [warning] = CAUSES[code](tmp_path / "run").warnings
     assert warning.code == code and warning.message.endswith(ADVICE[code])
+
+
+@pytest.mark.parametrize("server", [{"latency": "2s", "slots": 1}, {"rate_limit": 20}])
+def test_a_search_does_not_warn_of_the_levels_that_it_chose_to_probe(server):
+    summary = simulated(server, cases=60, slo="p95<8s", arrivals="poisson")(None)
+    held = summary.arms["a"].held_level()
+    assert [warning.code for warning in summary.warnings] == ["rate_limited"] * bool(held.reasons)
+
+
+def test_an_alias_is_told_the_version_to_pin(tmp_path):
+    [warning] = built(lambda _: {"model": "jev-1.13"}, model="jev-latest")(tmp_path / "run").warnings
+    assert "it was served as jev-1.13" in warning.message
+
+
+def test_a_reply_in_prose_is_quoted_without_its_envelope(tmp_path):
+    reply = json.dumps({"id": "x" * 300, "choices": [{"message": {"content": "I think it is fine."}}]})
+    [warning] = built(lambda _: {"said": None, "reason": "malformed", "reply": reply})(tmp_path / "run").warnings
+    assert warning.quoted == "I think it is fine." and "`pattern`" in warning.seen

@@ -1,5 +1,6 @@
 """What a report says to someone who has never used jevtime."""
 
+import gc
 import re
 
 import pytest
@@ -47,7 +48,7 @@ def test_one_that_leads_in_everything_has_one_line():
 @pytest.mark.parametrize(
     ("requirements", "opening"),
     [
-        (["p95<300ms"], "Take cheap. quick also meets the limit, but is less accurate. The limit: 95% of cases get a"),
+        (["p95<300ms"], "Take cheap. quick also meets the limit, but is less accurate. In return, cheap takes 3"),
         (["accuracy>=60%"], "Take cheap. Of the 2 others that meet the limit, careful and quick cost more."),
         (["accuracy>=95%"], "Take careful: only it meets the limit. The limit: at least 95% of cases get the right"),
         (["accuracy>=95%", "cost<0.2"], "No judge meets the limits. The limits: at least 95% of cases get the right"),
@@ -136,3 +137,15 @@ def test_many_judges_that_retry_share_a_table():
     judge = Judge(timing(), status=lambda case, rng: 503 if rng.random() < 0.2 else None)
     text = said(simulate(dict.fromkeys("abcde", judge), cases=100, retries=3))
     assert "The wait for a verdict is longer" in text and "with retries, a verdict" not in text
+
+
+def test_only_a_report_that_shows_agreement_works_it_out(tmp_path):
+    run = build_run(tmp_path / "run", [attempt(arm, case) for arm in "ab" for case in range(20)])
+    assert "agree" not in run.report() and not run.summarised().pairs[0].agreement and gc.isenabled()
+    assert "a 100.0%" in flat(run.report(quality=True).partition("agreement, which")[2])
+    assert run.summary(by="cluster")["groups"].popitem()[1]["pairs"][0]["agreement"]["verdict"]["n"] == 20
+
+
+def test_three_cases_give_no_impossible_interval_and_ask_for_more():
+    text = said(simulate({"a": judge_of(30, accuracy=1), "b": judge_of(30, accuracy=0.5)}, cases=3))
+    assert "95% interval -100.0 to 100.0" in text and "sits at the limit" not in text

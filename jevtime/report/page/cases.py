@@ -1,7 +1,6 @@
 """The page's list of slow attempts and of those with no verdict, each with its case and the judge's words."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import msgspec
 from markupsafe import escape
@@ -11,9 +10,7 @@ from msgspec.structs import replace
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.notable import Notable
 from jevtime.analysis.summary import Summary
-from jevtime.dialects import dialect_of
-from jevtime.dialects.own_words import OwnWords, own_words
-from jevtime.model.errors import InputError
+from jevtime.dialects.own_words import OwnWords, said_in
 from jevtime.model.records import LONGEST_REPLY, Attempt
 from jevtime.model.run import RunData
 from jevtime.report import words
@@ -71,7 +68,7 @@ def _tally(arm: ArmSummary, entries: list[Entry]) -> str:
 
 def _entry(run: RunData, arm: ArmSummary, number: int, notable: Notable, record: Attempt) -> Entry:
     case = run.cases[notable.case]
-    said = _said(run, record)
+    said = said_in(run.manifest.scenario, record)
     has_state = bytes(case.state) != b"null"
     texts = list(_reply_texts(record, said))
     state = _readable(case.state) if has_state else ""
@@ -141,15 +138,6 @@ def _timing_facts(record: Attempt) -> dict[str, str]:
         "may be less by": record.slack_ns,
     }
     return {name: f"{words.ms(ns / 1e6)} ms" for name, ns in spent_ns.items() if ns}
-
-
-def _said(run: RunData, record: Attempt) -> OwnWords:
-    scenario = run.manifest.scenario
-    judge = scenario.servers.get(record.judge or record.arm)
-    if judge and record.reply:
-        with suppress(InputError):  # settings that an earlier version took, or that masking has changed
-            return own_words(dialect_of(judge, scenario.questions), record.reply)
-    return OwnWords()
 
 
 def _reply_texts(record: Attempt, said: OwnWords) -> Iterator[Text]:

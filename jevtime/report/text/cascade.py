@@ -9,7 +9,7 @@ from jevtime.report import words
 from jevtime.report.text.blocks import Block, Paragraph, section
 
 _SHOWN_THRESHOLDS = 25
-_POINT = ("accepted", "accuracy", "per 1,000", "median ms", "p95 ms", "mean ms")
+_POINT = ("accepted", "accuracy", "cost per 1,000 cases", "median ms", "p95 ms", "mean ms")
 
 
 def _cells(point: Point) -> list[str]:

@@ -12,7 +12,8 @@ _UNITS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "median": ("median ms", words.ms),
     "p95": ("p95 ms", words.ms),
     "compliant.p95": ("compliant p95 ms", words.ms),
-    "throughput": ("verdicts/s", words.rate),
+    "coverage": ("answered (coverage)", words.share),
+    "throughput": ("verdicts a second", words.rate),
 }
 
 

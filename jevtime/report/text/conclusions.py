@@ -40,10 +40,10 @@ def _unsure_limits(limits: Limits) -> list[str]:
         for finding in checked.findings
         if checked.verdict == finding.verdict == "unsure"
     ]
-    sentences = [
-        f"Unsure whether {line.subject} meets {line.requirement}: {line.found} could be {line.interval}."
-        for line in map(line_of, unsure)
-    ]
+    sentences = []
+    for line in map(line_of, unsure):
+        possible = "anything" if line.interval == "any" else line.interval
+        sentences.append(f"Unsure whether {line.subject} meets {line.requirement}: it could be {possible}.")
     return first_few(sentences, "{} more are unsure.") + to_settle("that", [finding.remedy for finding in unsure])
 
 
@@ -51,7 +51,9 @@ def _against_leader(summary: Summary, topic: str, lead: Lead) -> list[str]:
     if len(lead.gaps) <= MOST_SENTENCES:
         sentences = [_speed(summary, gap) if gap.aspect == "speed" else _share(summary, gap) for gap in lead.gaps]
     else:
-        sentences = [f"In {topic}, against {lead.arms[0]}: {'; '.join(_summed_up(summary, lead.gaps))}."]
+        names_its_topic = any(gap.standing == "worse" for gap in lead.gaps)
+        opening = "Against" if names_its_topic else f"In {topic}, against"
+        sentences = [f"{opening} {lead.arms[0]}: {'; '.join(_summed_up(summary, lead.gaps))}."]
     remedies = [gap.remedy for gap in lead.gaps if gap.arm in lead.arms and gap.change is not None]
     return sentences + to_settle("that" if lead.gaps[0].aspect == "in_time" else topic, remedies)
 
@@ -103,7 +105,7 @@ def _summed_up(summary: Summary, gaps: list[Gap]) -> Iterator[str]:
         margin = margin_words(aspect, max(gap.within or 0 for gap in same))
         yield f"{len(same)} {words.verb(same, 'is', 'are')} the same, within {margin}"
     if unsure := having("unsure"):
-        yield f"unsure about {unsure[0].arm if len(unsure) == 1 else len(unsure)}"
+        yield f"unsure about {unsure[0].arm if len(unsure) == 1 else f'{len(unsure)} others'}"
     if better := having("better"):
         yield f"{len(better)} {words.verb(better, 'does', 'do')} better, but failed too often to count"
 

@@ -33,8 +33,8 @@ _REASONS: dict[Reason, str] = {
 }
 
 
-def reason_words(reason: Reason, arm: ArmSummary) -> str:
-    if arm.dialect == CODE and reason == status_reason(500):  # the status is jevtime's own, not the user's
+def reason_words(reason: Reason, arm: ArmSummary | None = None) -> str:
+    if arm and arm.dialect == CODE and reason == status_reason(500):  # the status is jevtime's own, not the user's
         return "its code failed"
     return _REASONS.get(reason) or reason.replace("http_", "HTTP ")
 

@@ -73,7 +73,7 @@ def _line(summary: Summary, led: dict[Aspect, Lead]) -> Iterator[str]:
     proviso = f", leaving out {words.some(left_out)}, which {failing_words(summary, left_out)}" if left_out else ""
     yield f"{title}: {who} ({figures}){proviso}."
     given_up = {gap.aspect: gap for each in led.values() for gap in each.gives_up if gap.aspect not in led}
-    if shortfalls := [_shortfall(summary, gap, is_alone=len(lead.arms) == 1) for gap in given_up.values()]:
+    if shortfalls := [shortfall(summary, gap, is_alone=len(lead.arms) == 1) for gap in given_up.values()]:
         subject = "each" if len(lead.arms) > 1 else who if left_out else "it"
         yield f"But {subject} {words.listed(shortfalls)}."
     if "cost" in led and (unpriced := _unpriced(summary)):
@@ -106,7 +106,8 @@ def _tie(summary: Summary, aspect: Aspect, lead: Lead) -> str:
     if any(gap.standing != "same" for gap in gaps):
         return f"unsure between {names}"
     margin = max(SAME_COST if aspect == "cost" else gap.within or 0 for gap in gaps)
-    return f"a tie between {names}, within {margin_words(aspect, margin)}"
+    of_whom = f" of {lead.arms[0]}" if len(gaps) > 1 else ""
+    return f"a tie between {names}, within {margin_words(aspect, margin)}{of_whom}"
 
 
 def margin_words(aspect: Aspect, margin: float) -> str:
@@ -168,7 +169,7 @@ def comparative(summary: Summary, aspect: Aspect) -> tuple[str, str]:
     return phrases[aspect]
 
 
-def _shortfall(summary: Summary, gap: Gap, is_alone: bool) -> str:
+def shortfall(summary: Summary, gap: Gap, is_alone: bool) -> str:
     worse, _ = comparative(summary, gap.aspect)
     if not is_alone:
         return f"{worse} than {gap.rival}"

@@ -10,7 +10,7 @@ from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
 from jevtime.report.text.blocks import MOST_SENTENCES, Block, Grid, Paragraph, table
 from jevtime.report.text.findings import line_of
-from jevtime.report.text.leads import comparative, failing_words, in_time_words
+from jevtime.report.text.leads import comparative, failing_words, in_time_words, shortfall
 
 _MEETS: dict[Verdict, str] = {"holds": "yes", "unsure": "unsure", "fails": "no"}
 _MARKS: dict[Verdict, str] = {"holds": "{}", "unsure": "unsure: {}", "fails": "no: {}"}
@@ -80,7 +80,8 @@ def _advice(summary: Summary, limits: Limits, noun: str) -> Iterator[str]:
             yield "If that will do, add a limit such as 'coverage>=80%'."
     if hoped := limits.take_if_settled:
         if limits.take:
-            yield f"{_any_of(hoped)} would be the better choice, but is not shown to meet the {noun}."
+            subject = _any_of(hoped) if len(hoped) <= 2 else words.capitalised(_any_of(hoped))
+            yield f"{subject} would be the better choice, if more cases show that it meets the {noun}."
         else:
             yield f"The best that may meet {words.verb(limits.requirements, 'it', 'them')} is {_any_of(hoped)}."
 
@@ -110,6 +111,8 @@ def _take(summary: Summary, limits: Limits, noun: str) -> Iterator[str]:
             who = words.listed([gap.arm for gap in gaps]) if len(reasons) <= MOST_SENTENCES else len(gaps)
             clauses.append(f"{who} {_why_not(summary, limits, gaps)}")
         yield f"Of the {len(reasons)} others that meet the {noun}, {'; '.join(clauses)}."
+    if shortfalls := [shortfall(summary, gap, is_alone=len(taken) == 1) for gap in limits.gives_up]:
+        yield f"In return, {taken[0] if len(taken) == 1 else 'each to take'} {words.listed(shortfalls)}."
     yield from _doubts(summary, limits)
 
 
@@ -137,7 +140,7 @@ def _table(summary: Summary, limits: Limits, noun: str) -> Grid:
     rows = [
         [
             name,
-            _MEETS[limits.arms[name].verdict],
+            "yes: take" if name in limits.take and len(limits.take) > 1 else _MEETS[limits.arms[name].verdict],
             *(_cell(limits.arms[name], text) for text in limits.requirements),
             words.share(summary.arms[name].in_time()) if adds_right else "",
         ]

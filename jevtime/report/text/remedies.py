@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterable
 
-from jevtime.analysis.changes import Remedy
+from jevtime.analysis.changes import HOPELESS_TIMES, Remedy
 from jevtime.report import words
-
-_HOPELESS_TIMES = 1000
 
 
 def in_words(what: Remedy) -> str:
     match what.needs:
         case "samples" if what.amount is None:
             return "time more cases"
-        case "samples" if what.amount and what.amount < _HOPELESS_TIMES:
+        case "samples" if what.amount and what.amount < HOPELESS_TIMES:
             return f"time about {float(f'{math.ceil(what.amount):.2g}'):g} times as many cases"
         case "samples":
             return "leave more room, since the figure sits at the limit"

@@ -9,11 +9,11 @@ from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, parse_slo
 from jevtime.report import words
 from jevtime.report.text import money
 from jevtime.report.text.blocks import Block, Grid, Heading, Paragraph, paragraphs, table
+from jevtime.report.text.failures import reason_words
 from jevtime.report.text.leads import is_materially_longer, leads
 from jevtime.report.text.limits import in_words
 
 _VERDICTS = {"holds": "holds", "fails": "misses", "unsure": "unsure", None: ""}
-_CAUSES = {"backlog": ", where its backlog grows", "failures": ", where too many decisions get no verdict"}
 
 
 def sweep(summary: Summary) -> Iterator[Block]:
@@ -37,7 +37,7 @@ def _levels(arm: ArmSummary) -> Grid:
     is_wait = figure in QUANTILES or figure == "mean"
     levels = sorted(arm.levels, key=lambda level: level.load)
     columns = {
-        "load": [level.throughput.load or "" for level in levels],
+        "load": [_load(level) for level in levels],
         "sent a second": [words.rate(level.throughput.achieved_rate) for level in levels],
         "verdicts a second": [words.rate(level.throughput.compliant_per_s) for level in levels],
         "answered": [words.share(level.coverage) for level in levels],
@@ -52,6 +52,10 @@ def _levels(arm: ArmSummary) -> Grid:
     columns["cost per 1,000 cases"] = [words.dollars(each.cost_per_1000, each.cost_is_lower_bound) for each in levels]
     columns[""] = [_notes(level, arm) for level in levels]
     return table(list(columns), list(zip(*columns.values(), strict=True)), len(columns) - 1)
+
+
+def _load(level: LevelFigures) -> str:
+    return f"{level.rate:g}/s" if level.rate else f"{level.concurrency} in flight"
 
 
 def _waits_as_long_as_replies_take(level: LevelFigures) -> bool:
@@ -81,19 +85,19 @@ def _notes(level: LevelFigures, arm: ArmSummary) -> str:
 
 def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
     held, missed = arm.held_level(), arm.level(slo.missed_level)
-    unsure = [level.throughput.load or "" for number in slo.unsure_levels if (level := arm.level(number))]
-    miss = f"{missed.throughput.load}{_CAUSES.get(missed.cause or '', '')}" if missed else ""
+    unsure = [_load(level) for number in slo.unsure_levels if (level := arm.level(number))]
+    miss = f"{_load(missed)}{_cause(missed, arm)}" if missed else ""
     sentences = []
     if held and missed:
-        sentences.append(f"{name} holds {slo.limit} at {held.throughput.load} and misses it at {miss}.")
+        sentences.append(f"{name} holds {slo.limit} at {_load(held)} and misses it at {miss}.")
     elif held:
         ending = "" if unsure else ", the highest load tried"
-        sentences.append(f"{name} holds {slo.limit} at {held.throughput.load}{ending}.")
+        sentences.append(f"{name} holds {slo.limit} at {_load(held)}{ending}.")
     elif missed:
         sentences.append(f"{name} misses {slo.limit}{' at' if unsure else ', even at'} {miss}.")
     if held and held.cost_per_1000 is not None and not arm.sizing:
         cost = words.dollars(held.cost_per_1000, held.cost_is_lower_bound)
-        sentences.append(f"At {held.throughput.load}, 1,000 cases cost {cost}.")
+        sentences.append(f"At {_load(held)}, 1,000 cases cost {cost}.")
     if missed and missed.client_limited:
         sentences.append("The client was a limit at that load, so the judge may hold more.")
     if unsure:
@@ -102,10 +106,18 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
     return " ".join(sentences)
 
 
+def _cause(missed: LevelFigures, arm: ArmSummary) -> str:
+    if missed.cause == "backlog":
+        return ", where its backlog grows"
+    if missed.cause == "failures" and missed.reasons:
+        return f", where too many cases get no verdict ({reason_words(next(iter(missed.reasons)), arm)})"
+    return ""
+
+
 def _knee(name: str, arm: ArmSummary) -> str:
     if arm.knee_place == "within":
-        rates = next(level.throughput for level in arm.levels if level.level == arm.knee)
-        knee = f"{rates.load}, {words.rate(rates.compliant_per_s)} verdicts/s"
+        level = next(level for level in arm.levels if level.level == arm.knee)
+        knee = f"{_load(level)}, with {words.rate(level.throughput.compliant_per_s)} verdicts a second"
         return f"{name}: the knee is at {knee}. Past it, waits or failures grow faster than verdicts."
     if arm.knee_place == "below":
         return f"{name}: the knee is below this sweep, or at its edge. Sweep lower loads to find it."
