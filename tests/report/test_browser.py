@@ -94,6 +94,9 @@ def test_the_explorer_plots_the_figures_of_the_json_and_hides_no_arm(show, tmp_p
     assert by_arm(plotted(page, "accuracy", "symbol"), "x") == accuracies
     assert by_arm(plotted(page, "cost", "rect"), "x2") == {name: [arm["cost_per_1000"]] for name, arm in timed.items()}
 
+    singles = [mark for mark in plotted(page, "time", "symbol") if mark["datum"]["outcome"] == "timed out"]
+    assert [(mark["x"], mark["y"]) for mark in singles] == [approx((second, 1000)) for second in range(10, 18)]
+
     choose(page, "invalid")
     assert by_arm(plotted(page, "latency-invalid", "symbol"), "x") == {"rambles": [3001]}
     assert texts(page, "latency-invalid").count("none") == 3

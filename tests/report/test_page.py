@@ -71,6 +71,11 @@ def test_an_arm_named_like_a_property_is_drawn_in_svg(tmp_path):
     assert {"constructor", "__proto__"} <= set(ElementTree.fromstring(svg).itertext())
 
 
+def test_a_comparison_of_simulated_judges_says_so(tmp_path, cli):
+    run = build_run(tmp_path / "run", answered("a", 100, model="simulated-1"))
+    assert "Simulated: a." in cli("compare", run.path, run.path, "--format", "html").stdout
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
 def test_a_limit_on_address_space_leaves_a_page_and_a_message(tmp_path, cli, monkeypatch):
     def limit():

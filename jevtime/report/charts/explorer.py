@@ -72,7 +72,9 @@ def _typical(whole: RunArms, summary: Summary, names: Names, population: Populat
 
 def _none(arm: ArmSummary, population: Population) -> str:
     commonest = next(iter(arm.reasons), arm.first_call_reason)
-    return f"none: {reason_words(commonest)}" if commonest and population != "invalid" else "none"
+    if commonest is None or population == "invalid" or arm.outcomes["compliant"]:  # a log may have no times
+        return "none"
+    return f"none: {reason_words(commonest)}"
 
 
 def _left_out(arm: ArmSummary, population: Population) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from jevtime.analysis import series
 from jevtime.analysis.arms import RunArms
@@ -34,65 +34,87 @@ _PHASE_COLOURS = {"dns": GREY, "connect": GOOD, "tls": PURPLE, "wait": ACCENT, "
 _FOOT = 0.7  # of the lowest median
 _USABLE = "usable"
 _CROSS = "M-1,-1L1,1M-1,1L1,-1"
-_GUIDE = "The line is the median of usable replies, shaded up to p95."
-_CASES_GUIDE = " Rings are the slowest verdicts. Crosses are some requests with none; very quick ones lie at the foot."
 
 
 def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> Iterator[Chart]:
-    guide = _GUIDE + _CASES_GUIDE * bool(notable)
     bins = {name: series.latency_over_time(arm) for name, arm in whole.arms.items()}
-    kinds = _latencies(bins, notable, place=lambda each: each.seconds)
-    if places := [x for marks in kinds for x in marks.values("x")]:
-        along = "seconds into the run" if series.has_start_times(whole.run) else "row"
-        took_turns = all(pair.took_turns for pair in summary.pairs if pair.median_ratio)
-        x = amount_axis(along, [0, *places], from_zero=False) if took_turns else own_axis(along)
-        yield Chart(name="time", title="Latency over time", guide=guide, spec=_drawn(names, kinds, x), part="slow")
+    yield from _latency_chart(
+        names,
+        _usual(bins),
+        _singles(bins, notable, place=lambda each: each.seconds),
+        along="seconds into the run" if series.has_start_times(whole.run) else "row",
+        shares_x=all(pair.took_turns for pair in summary.pairs if pair.median_ratio),
+        chart=Chart(name="time", title="Latency over time", spec={}, part="slow"),
+    )
     if summary.run.imported:
         return
     bins = {name: series.latency_by_size(arm) for name, arm in whole.arms.items()}
-    kinds = _latencies(bins, notable, place=lambda each: each.state_bytes)
-    if places := [x for marks in kinds for x in marks.values("x")]:
-        spec = _drawn(names, kinds, amount_axis("bytes of the case", places, from_zero=False))
-        yield Chart(name="size", title="Latency against input size", guide=guide, spec=spec, part="timing")
+    yield from _latency_chart(
+        names,
+        _usual(bins),
+        _singles(bins, notable, place=lambda each: each.state_bytes),
+        along="bytes of the case",
+        shares_x=True,
+        chart=Chart(name="size", title="Latency against input size", spec={}, part="timing"),
+    )
     yield from _sessions(summary, names)
     yield from _phases(summary, names)
 
 
-def _drawn(names: Names, kinds: list[Marks], x: Spec) -> Spec:
-    usual, singles = kinds
-    ranges = (
-        [*(point["median"] for point in usual.points[arm]), *(point["y"] for point in singles.points[arm])]
-        for arm in names.arms
+def _usual(bins: Mapping[str, list[Bin]]) -> Marks:
+    return Marks(
+        points={name: [asdict(each) for each in own] for name, own in bins.items()},
+        layers=[band("median", "p95"), *line("median", {"median": ",.4~r", "p95": ",.4~r", "n": ","})],
     )
-    return panels(names, kinds, x | field("x"), own_axis("ms", ranges))
 
 
-def _latencies(
+def _singles(
     bins: Mapping[str, list[Bin]], notable: Sequence[Notable], place: Callable[[Notable], float | None]
-) -> list[Marks]:
-    """The usual ones, and single attempts. A quick error is drawn just below the line, which it would flatten."""
+) -> dict[str, list[Spec]]:
+    """`raised` is for a log scale, where one quick error would flatten the line."""
     singles = {}
     for name, own in bins.items():
-        lowest = min((each.median or 0 for each in own), default=0)
+        foot = _FOOT * min((each.median or 0 for each in own), default=0)
         singles[name] = [
             {
                 "x": place(each),
-                "y": max(each.ms, _FOOT * lowest),
                 "ms": each.ms,
+                "raised": max(each.ms, foot),
                 "outcome": reason_words(each.reason) or _USABLE,
                 "case_number": number,
             }
             for number, each in enumerate(notable)
             if each.arm == name and each.ms and place(each) is not None
         ]
-    usual = Marks(
-        points={name: [asdict(each) for each in own] for name, own in bins.items()},
-        layers=[band("median", "p95"), *line("median", {"median": ",.4~r", "p95": ",.4~r", "n": ","})],
+    return singles
+
+
+def _latency_chart(
+    names: Names, usual: Marks, singles: dict[str, list[Spec]], along: str, shares_x: bool, chart: Chart
+) -> Iterator[Chart]:
+    """Gives `chart` its spec and its guide, if there is anything to draw."""
+    ranges = (
+        [*(point["median"] for point in usual.points[arm]), *(point["raised"] for point in singles[arm])]
+        for arm in names.arms
     )
-    return [usual, Marks(points=singles, layers=_single_attempts())]
+    y = own_axis("ms", ranges)
+    is_log = y["scale"].get("type") == "log"
+    marked = Marks(singles, _single_attempts(y="raised" if is_log else "ms"))
+    if not (places := [*usual.values("x"), *marked.values("x")]):
+        return
+    x = amount_axis(along, places, from_zero=False) if shares_x else own_axis(along)
+    outcomes = set(marked.values("outcome"))
+    guides = {
+        "The line is the median of usable replies, shaded up to p95.": usual.values("x"),
+        "Rings are the slowest verdicts.": _USABLE in outcomes,
+        "Crosses are some of the requests that gave none.": outcomes - {_USABLE},
+        "Very quick ones lie at the foot.": is_log and marked.values("raised") != marked.values("ms"),
+    }
+    guide = " ".join(sentence for sentence, applies in guides.items() if applies)
+    yield replace(chart, guide=guide, spec=panels(names, [usual, marked], x | field("x"), y))
 
 
-def _single_attempts() -> list[Spec]:
+def _single_attempts(y: str) -> list[Spec]:
     """Their marks, and over each a larger target. page.js opens the case whose `case_number` is clicked."""
     gave_verdict = f"datum.outcome === '{_USABLE}'"
     looks = {
@@ -102,8 +124,8 @@ def _single_attempts() -> list[Spec]:
     mark = {"type": "point", "size": 44, "opacity": 0.85, "strokeWidth": 1.4}
     target = {"type": "circle", "size": 100, "opacity": 0, "cursor": "pointer", "aria": False}
     return [
-        {"mark": mark, "encoding": {"y": field("y"), **looks}},
-        {"mark": target, "encoding": {"y": field("y"), "tooltip": hover({"ms": ",.4~r", "outcome": ""})}},
+        {"mark": mark, "encoding": {"y": field(y), **looks}},
+        {"mark": target, "encoding": {"y": field(y), "tooltip": hover({"ms": ",.4~r", "outcome": ""})}},
     ]
 
 
