@@ -96,6 +96,7 @@ def test_the_explorer_plots_the_figures_of_the_json_and_hides_no_arm(show, tmp_p
 
     singles = [mark for mark in plotted(page, "time", "symbol") if mark["datum"]["outcome"] == "timed out"]
     assert [(mark["x"], mark["y"]) for mark in singles] == [approx((second, 1000)) for second in range(10, 18)]
+    assert any(text.endswith("seconds into the run") for text in texts(page, "time"))  # and not on a log scale
 
     choose(page, "invalid")
     assert by_arm(plotted(page, "latency-invalid", "symbol"), "x") == {"rambles": [3001]}

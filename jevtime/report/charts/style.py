@@ -98,6 +98,10 @@ def amount_axis(title: str, values: Iterable[float | None], from_zero: bool = Tr
     low, high = min(known), max(known)
     if low > 0 and high / low > _WIDEST_LINEAR:
         return log_axis(title, low, high)
+    return linear_axis(title, low, high, from_zero)
+
+
+def linear_axis(title: str, low: float, high: float, from_zero: bool = False) -> Spec:
     if from_zero or low == high:
         scale = {"domain": [0, high * 1.06 or 1], "nice": False}
     else:

@@ -1,8 +1,10 @@
 """Where the time went: through the run, against the size of a case, within a session and within a request."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
-from msgspec.structs import asdict, replace
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from jevtime.analysis import series
 from jevtime.analysis.arms import RunArms
@@ -25,6 +27,7 @@ from jevtime.report.charts.style import (
     amount_axis,
     field,
     hover,
+    linear_axis,
     own_axis,
 )
 from jevtime.report.text.failures import reason_words
@@ -36,29 +39,38 @@ _USABLE = "usable"
 _CROSS = "M-1,-1L1,1M-1,1L1,-1"
 
 
+class _Drawn(Struct, frozen=True):
+    spec: Spec
+    guide: str
+
+
 def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> Iterator[Chart]:
-    bins = {name: series.latency_over_time(arm) for name, arm in whole.arms.items()}
-    yield from _latency_chart(
-        names,
-        _usual(bins),
-        _singles(bins, notable, place=lambda each: each.seconds),
-        along="seconds into the run" if series.has_start_times(whole.run) else "row",
-        shares_x=all(pair.took_turns for pair in summary.pairs if pair.median_ratio),
-        chart=Chart(name="time", title="Latency over time", spec={}, part="slow"),
-    )
+    if drawn := _over_time(whole, summary, names, notable):
+        yield Chart(name="time", title="Latency over time", guide=drawn.guide, spec=drawn.spec, part="slow")
     if summary.run.imported:
         return
-    bins = {name: series.latency_by_size(arm) for name, arm in whole.arms.items()}
-    yield from _latency_chart(
-        names,
-        _usual(bins),
-        _singles(bins, notable, place=lambda each: each.state_bytes),
-        along="bytes of the case",
-        shares_x=True,
-        chart=Chart(name="size", title="Latency against input size", spec={}, part="timing"),
-    )
+    if drawn := _by_size(whole, names, notable):
+        yield Chart(name="size", title="Latency against input size", guide=drawn.guide, spec=drawn.spec, part="timing")
     yield from _sessions(summary, names)
     yield from _phases(summary, names)
+
+
+def _over_time(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> _Drawn | None:
+    """An arm that ran in a block of its own would be a sliver of a shared axis."""
+    bins = {name: series.latency_over_time(arm) for name, arm in whole.arms.items()}
+    title = "seconds into the run" if series.has_start_times(whole.run) else "row"
+    took_turns = all(pair.took_turns for pair in summary.pairs if pair.median_ratio)
+
+    def x_axis(places: list[float]) -> Spec:
+        return linear_axis(title, min(places), max(places)) if took_turns else own_axis(title)
+
+    return _latency_panels(names, _usual(bins), _singles(bins, notable, place=lambda each: each.seconds), x_axis)
+
+
+def _by_size(whole: RunArms, names: Names, notable: Sequence[Notable]) -> _Drawn | None:
+    bins = {name: series.latency_by_size(arm) for name, arm in whole.arms.items()}
+    singles = _singles(bins, notable, place=lambda each: each.state_bytes)
+    return _latency_panels(names, _usual(bins), singles, partial(amount_axis, "bytes of the case", from_zero=False))
 
 
 def _usual(bins: Mapping[str, list[Bin]]) -> Marks:
@@ -89,10 +101,10 @@ def _singles(
     return singles
 
 
-def _latency_chart(
-    names: Names, usual: Marks, singles: dict[str, list[Spec]], along: str, shares_x: bool, chart: Chart
-) -> Iterator[Chart]:
-    """Gives `chart` its spec and its guide, if there is anything to draw."""
+def _latency_panels(
+    names: Names, usual: Marks, singles: dict[str, list[Spec]], x_axis: Callable[[list[float]], Spec]
+) -> _Drawn | None:
+    """None where there is nothing to draw."""
     ranges = (
         [*(point["median"] for point in usual.points[arm]), *(point["raised"] for point in singles[arm])]
         for arm in names.arms
@@ -101,8 +113,7 @@ def _latency_chart(
     is_log = y["scale"].get("type") == "log"
     marked = Marks(singles, _single_attempts(y="raised" if is_log else "ms"))
     if not (places := [*usual.values("x"), *marked.values("x")]):
-        return
-    x = amount_axis(along, places, from_zero=False) if shares_x else own_axis(along)
+        return None
     outcomes = set(marked.values("outcome"))
     guides = {
         "The line is the median of usable replies, shaded up to p95.": usual.values("x"),
@@ -111,7 +122,7 @@ def _latency_chart(
         "Very quick ones lie at the foot.": is_log and marked.values("raised") != marked.values("ms"),
     }
     guide = " ".join(sentence for sentence, applies in guides.items() if applies)
-    yield replace(chart, guide=guide, spec=panels(names, [usual, marked], x | field("x"), y))
+    return _Drawn(spec=panels(names, [usual, marked], x_axis(places) | field("x"), y), guide=guide)
 
 
 def _single_attempts(y: str) -> list[Spec]:
