@@ -61,7 +61,7 @@ def compare(
     if format == "html":
         from jevtime.report.formats.html import render_comparison
 
-        emit([render_comparison(compared, a=a.resolve().name, b=b.resolve().name)], output)
+        emit([render_comparison(compared, a=str(a), b=str(b))], output)
     else:
         show(comparison(compared), compared, format, output)
 
