@@ -56,6 +56,11 @@ class Contest:
         gap = None if arm == rival else self.gap(aspect, arm, rival)
         return gap if gap and gap.standing == "worse" else None
 
+    def may_hold(self, name: str, rate: float) -> bool:
+        """Whether a sweep leaves it open that the arm holds this rate."""
+        load = _load_held(self.arms[name])
+        return load is not None and rate < load.high
+
     def may_win(self, aspect: Aspect, name: str) -> bool:
         """Nothing wins by failing. In the shares, a missing verdict already counts against the arm."""
         if aspect in ("accuracy", "in_time"):

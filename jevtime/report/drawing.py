@@ -7,6 +7,7 @@ fixed widths, only text gives way, and a table that is still too wide is drawn i
 import io
 import textwrap
 from collections.abc import Iterable
+from itertools import product
 
 from msgspec import Struct
 from rich.cells import cell_len
@@ -23,6 +24,7 @@ _GAP = 2
 _INDENT = "  "
 _MOST_HEADER_LINES = 4
 _LEAST_TEXT_WIDTH = 12
+_READABLE_TEXT_WIDTH = 28
 _MOST_NUMBER_WIDTH = _WIDTH - _GAP - _LEAST_TEXT_WIDTH
 _STYLES = {"strong": "bold", "quiet": "dim", "warning": "yellow"}
 
@@ -127,9 +129,11 @@ def _table(columns: list[_Column]) -> Table:
 
 
 def _widths(columns: list[_Column]) -> list[int]:
-    """Headers wrap into as few lines as leave the text whole."""
-    for lines in range(1, _MOST_HEADER_LINES):
-        widths = [column.full_width if column.is_text else _width_within(column, lines) for column in columns]
+    """Headers wrap into as few lines as leave the text whole; failing that, as leave it readable."""
+    for text_width, lines in product((_WIDTH, _READABLE_TEXT_WIDTH), range(1, _MOST_HEADER_LINES)):
+        widths = [
+            min(column.full_width, text_width) if column.is_text else _width_within(column, lines) for column in columns
+        ]
         if _total_width(widths) <= _WIDTH:
             return widths
     return [column.least_width for column in columns]

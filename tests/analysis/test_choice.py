@@ -156,3 +156,9 @@ def test_an_arm_that_was_never_timed_does_not_miss_the_limits(tmp_path):
     run = build_run(tmp_path / "run", [attempt("later", -1, phase="warmup"), attempt("a", 0)], finished=False)
     limits = limits_of(run, "coverage>=100%")
     assert (limits.arms["later"].verdict, limits.take) == ("unsure", ["a"])
+
+
+def test_a_rate_that_a_sweep_did_not_try_is_unsure_and_not_missed():
+    run = swept([12, 30])
+    verdicts = [limits_of(run, f"slo_rate>={rate}").arms["local"].verdict for rate in (12, 15, 30)]
+    assert verdicts == ["holds", "unsure", "fails"]

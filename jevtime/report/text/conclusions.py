@@ -38,7 +38,7 @@ def _unsure_limits(limits: Limits) -> list[str]:
         finding
         for checked in limits.arms.values()
         for finding in checked.findings
-        if checked.verdict == finding.verdict == "unsure"
+        if checked.verdict == finding.verdict == "unsure" and finding.interval
     ]
     sentences = []
     for line in map(line_of, unsure):
