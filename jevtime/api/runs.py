@@ -1,9 +1,7 @@
 """A stored run."""
 
-import gc
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from os import PathLike
@@ -29,18 +27,6 @@ from jevtime.model.wall_clock import starts_unix_s
 from jevtime.report.formats import View, csv_attempts, lists_attempts, renderer
 from jevtime.report.formats.json import as_json
 from jevtime.scenario.file import convert
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """A large run is many small objects that all stay, and searching them for cycles takes two fifths of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Run:
@@ -117,10 +103,9 @@ class Run:
             raise InputError("by is the name of one column, and bins is from 1 to 100")
         key = by, bins, aggregate_only
         if key not in self._summaries:
-            with _no_garbage_collection():
-                self._summaries[key] = summarise(
-                    self.arms, by=by, bins=bins, aggregate_only=aggregate_only, requirements=self._requirements
-                )
+            self._summaries[key] = summarise(
+                self.arms, by=by, bins=bins, aggregate_only=aggregate_only, requirements=self._requirements
+            )
         return self._summaries[key]
 
     def in_full(self, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:

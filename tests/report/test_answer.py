@@ -1,6 +1,5 @@
 """What a report says to someone who has never used jevtime."""
 
-import gc
 import re
 
 import pytest
@@ -141,7 +140,7 @@ def test_many_judges_that_retry_share_a_table():
 
 def test_only_a_report_that_shows_agreement_works_it_out(tmp_path):
     run = build_run(tmp_path / "run", [attempt(arm, case) for arm in "ab" for case in range(20)])
-    assert "agree" not in run.report() and not run.summarised().pairs[0].agreement and gc.isenabled()
+    assert "agree" not in run.report() and not run.summarised().pairs[0].agreement
     assert "a 100.0%" in flat(run.report(quality=True).partition("agreement, which")[2])
     assert run.summary(by="cluster")["groups"].popitem()[1]["pairs"][0]["agreement"]["verdict"]["n"] == 20
 
