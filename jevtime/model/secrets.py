@@ -34,6 +34,7 @@ _LONG_WORD = re.compile(r"[\w-]{11,}", re.ASCII)
 _KEY_SHAPE = re.compile(r"^sk-|(?<![^_-])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20}|(-[\da-f]{4}){3}-[\da-f]{12}")
 _VARIABLE_NAME = re.compile(r"[A-Z]{1,14}\d{0,2}(_([A-Z]{1,14}\d{0,2}[A-Z]?|\d{1,2}))*")
 _KEY_WORD = re.compile(r"(^|_)(API_?)?(KEY|TOKEN)(_|\d*$)|_(SECRET|PASSWORD|AUTH|PAT)$")
+_PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")  # of a secret: what no spelling changes
 _SHORTEST = 4  # masking a placeholder key such as "x" would shred every reply
 
 
@@ -157,9 +158,13 @@ class Masker:
         patterns = ["".join(map(_spellings, secret)) for secret in sorted(long_enough, key=len, reverse=True)]
         self.active = bool(patterns)
         self._pattern = re.compile("|".join(patterns))
+        self._parts = [max(_PLAIN_RUN.findall(secret), key=len, default="") for secret in long_enough]
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(MASK, text) if self.active else text
+        for part in self._parts:  # searching a long stream for a plain part is far quicker than for the pattern
+            if part in text:
+                return self._pattern.sub(MASK, text)
+        return text
 
     def within(self, value: Any) -> Any:
         """Masks each text of a setting, and leaves the masks that it already has whole."""

@@ -4,7 +4,7 @@ They are pickled, since both ends are this installation and a path need not be v
 """
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -21,6 +21,13 @@ class States(Struct):
     """Some more of the cases' states. All come before the setup."""
 
     states: list[bytes]
+
+
+class SharedStates(Struct):
+    """In place of `States`: where they are in a file of this machine."""
+
+    path: str
+    edges: Sequence[int]  # where each begins, and where the last ends
 
 
 class Setup(Struct):
@@ -92,7 +99,7 @@ class Refused(Struct):
     message: str
 
 
-Command = States | Setup | SendFiller | PrepareTurn | Go | Stop | HostNews
+Command = States | SharedStates | Setup | SendFiller | PrepareTurn | Go | Stop | HostNews
 Report = Batch | Done | Refused | HostRequest
 
 

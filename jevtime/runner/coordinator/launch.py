@@ -30,6 +30,7 @@ from jevtime.runner.keys import headers_of
 from jevtime.runner.messages import Setup, States
 from jevtime.runner.rules.plan import Plan, starters
 from jevtime.runner.rules.progress import Progress
+from jevtime.runner.shared_states import shared
 from jevtime.wire.descriptors import reserve_descriptors
 
 _BUSY_SHARE = 0.55
@@ -63,13 +64,15 @@ def launch(plan: Plan, options: Options) -> Ending:
         others = OthersLoad()
         workers = WorkerPool(_links(plan, options), options.observer, interruptions)
         stack.callback(workers.close)
-        manifest = _hand_out_cases(plan, workers)
+        handover = stack.enter_context(ExitStack())
+        manifest = _hand_out_cases(plan, workers, options, handover)
         plan, progress = _starting_point(plan, manifest, options)
         if options.out and progress.finished:
             return Ending(options.out)
         sitting = next_sitting(options.out) if options.out else 0
         doors = _open_doors(plan, stack)
         stamps = _set_up(workers, plan, doors, sitting, origin_ns)
+        handover.close()
         busy_share = others.share()
 
         folder = options.out or new_folder(options.label)
@@ -118,12 +121,15 @@ def _links(plan: Plan, options: Options) -> list[Link]:
     return [LocalLink() for _ in range(plan.load.workers)]
 
 
-def _hand_out_cases(plan: Plan, workers: WorkerPool) -> Manifest:
+def _hand_out_cases(plan: Plan, workers: WorkerPool, options: Options, handover: ExitStack) -> Manifest:
     """A large set is hashed for the manifest while it goes to the workers."""
     with ThreadPoolExecutor(1) as thread:
         manifest = thread.submit(manifest_of, plan)
-        for batch in batches(plan.cases):
-            workers.tell([States([bytes(case.state) for case in batch])] * workers.size)
+        if workers.size > 1 and not options.ray:
+            workers.tell([handover.enter_context(shared(plan.cases))] * workers.size)
+        else:
+            for batch in batches(plan.cases):
+                workers.tell([States([bytes(case.state) for case in batch])] * workers.size)
     return manifest.result()
 
 

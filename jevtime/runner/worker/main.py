@@ -23,10 +23,12 @@ from jevtime.runner.messages import (
     Refused,
     SendFiller,
     Setup,
+    SharedStates,
     States,
     Stop,
     receive,
 )
+from jevtime.runner.shared_states import MappedStates
 from jevtime.runner.worker.code_judge import CodeJudge
 from jevtime.runner.worker.judge import Judge
 from jevtime.runner.worker.loops import TurnLoop
@@ -49,6 +51,7 @@ class Worker:
         self._stop = StopSignal()
         self._is_stopped = False
         self._received_states: list[bytes] = []
+        self._mapped_states: MappedStates | None = None
 
     def take(self, command: Command) -> None:
         if isinstance(command, Stop):
@@ -58,6 +61,8 @@ class Worker:
             cast(CodeJudge, self._judges[command.judge]).hear(command)
         elif isinstance(command, States):
             self._received_states += command.states
+        elif isinstance(command, SharedStates):
+            self._mapped_states = MappedStates(command)
         else:
             if not isinstance(command, Go) and not self._is_stopped:
                 self._stop = StopSignal()
@@ -80,7 +85,7 @@ class Worker:
         self._scenario = scenario = setup.scenario
         self._outbox.set_origin(setup.origin_ns)
         self._judges = {name: self._judge(name, setup) for name in scenario.judges(setup.arms)}
-        self._states = CaseStates(self._received_states, both_orders=scenario.orders == 2)
+        self._states = CaseStates(self._mapped_states or self._received_states, both_orders=scenario.orders == 2)
         stamps: StampSource = "kernel" if self._wall else "read"
         proxies = {name: str(judge.pool.proxy.origin()) for name, judge in self._judges.items() if judge.pool.proxy}
         self._outbox.add(

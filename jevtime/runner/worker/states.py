@@ -6,18 +6,21 @@ from typing import Any
 import msgspec
 
 from jevtime.model.pairwise import PAIR_FIELDS
+from jevtime.runner.shared_states import MappedStates
 
 _FILLER = "This text is only a warm-up, and it stands in for a case of the usual length. "
 
 
 class CaseStates:
-    def __init__(self, states: list[bytes], both_orders: bool) -> None:
+    def __init__(self, states: list[bytes] | MappedStates, both_orders: bool) -> None:
         self.count = len(states)
-        self.filler = _filler_like(sorted(states, key=len)[len(states) // 2])
+        by_length = sorted(range(self.count), key=lambda case: len(states[case]))
+        self.filler = _filler_like(states[by_length[self.count // 2]])
         self._states = states
         self._copies: dict[tuple[int, bool], int] = {}
         times_sent = Counter[int]()  # by hash, so that no swapped state is held
-        for case, state in enumerate(states):
+        for case in range(self.count):
+            state = states[case]
             for is_swapped in (False, True)[: 1 + both_orders]:
                 key = hash(_swapped(state) if is_swapped else state)
                 if times_sent[key]:
