@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo test lint wheel-check bench test-real vega
+.PHONY: demo test lint wheel-check bench test-real
 
 demo: .venv/.installed
 	@$(BIN)/jevtime demo
@@ -28,10 +28,6 @@ bench: .venv/.installed-dev .tools/k6 .tools/aiperf/bin/aiperf
 # Needs micromamba, and downloads about 2 GB.
 test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf .tools/own-code
 	PATH="$$PATH:$(TOOLS)/llama/bin:$(TOOLS)/real/bin" $(BIN)/pytest tests/real -s
-
-# The page's copy of Vega, from the library that draws the SVG.
-vega: .venv/.installed
-	$(BIN)/python -c 'import vl_convert; print(vl_convert.javascript_bundle())' > jevtime/report/page/vendor/vega.js
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

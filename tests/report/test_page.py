@@ -84,6 +84,7 @@ def test_a_limit_on_address_space_leaves_a_page_and_a_message(tmp_path, cli, mon
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     run = priced_run(tmp_path / "run", ["a"])
     cli("report", run.path, "--output", "x.html", preexec_fn=limit)
-    assert Path("x.html").read_text(encoding="utf-8") == run.report("html")
+    page = Path("x.html").read_text(encoding="utf-8")
+    assert "This page has no charts" in page and "ulimit -v" in page and "<table" in page and "<figure" not in page
     assert "ulimit -v" in cli("report", run.path, "--output", "x.svg", preexec_fn=limit, code=2).stderr
     assert not Path("x.svg").exists()

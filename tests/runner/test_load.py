@@ -63,7 +63,9 @@ def test_a_freeze_shows_for_every_request_that_was_due_meanwhile(judge, run, cap
 def test_workers_split_the_cases_and_their_spans_are_united(judge, run, load):
     server = judge(after(0.03))
     made = run(server, limit=40, workers=2, **load)
-    assert sorted(attempt["decision"] for attempt in made.attempts()) == list(range(40)) and len(server.scored) == 40
+    assert sorted(attempt["decision"] for attempt in made.attempts()) == list(range(40))
+    cases = [json.loads(line)["state"] for line in (made.path / "cases.jsonl").read_text().splitlines()]
+    assert sorted(request.unmarked_state for request in server.scored) == sorted(cases)
     logs = [path.read_text().splitlines() for path in sorted(made.path.glob("log/*-00[12].jsonl"))]
     turns = [json.loads(line) for lines in logs for line in lines if '"turn"' in line and '"end_ns' in line]
     extent = max(turn["end_ns"] for turn in turns) - min(turn["start_ns"] for turn in turns)

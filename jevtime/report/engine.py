@@ -1,0 +1,36 @@
+"""vl-convert's JavaScript engine. It gets a process of its own, because it aborts where it cannot reserve memory."""
+
+import subprocess
+import sys
+from functools import cache
+
+import msgspec
+
+from jevtime.model.errors import InputError
+from jevtime.report.charts.style import Spec
+
+_PROGRAM = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.{call}.encode())"
+
+
+class EngineFailure(InputError):
+    pass
+
+
+def draw_svg(spec: Spec) -> str:
+    return _ask("vegalite_to_svg(sys.stdin.buffer.read().decode(), allowed_base_urls=[])", msgspec.json.encode(spec))
+
+
+@cache
+def chart_library() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script."""
+    return _ask("javascript_bundle()", b"")
+
+
+def _ask(call: str, given: bytes) -> str:
+    done = subprocess.run([sys.executable, "-P", "-c", _PROGRAM.format(call=call)], input=given, capture_output=True)
+    if not done.returncode:
+        return done.stdout.decode()
+    complaint = done.stderr.decode(errors="replace").strip()
+    if "out of memory" in complaint.lower():
+        raise EngineFailure("charts need a JavaScript engine, which cannot reserve its address space; lift `ulimit -v`")
+    raise EngineFailure(f"the charts could not be drawn: {complaint[-300:]}")
