@@ -139,6 +139,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     order: ArmOrder | None = None
     sweep: Sweep | None = None
     replayed: ArrivalSource | None = None
+    code_sha256: dict[str, dict[str, str]] = {}  # of the user's own code, by arm and file name
     imported: bool = False
     stamp_source: StampSource | None = None
     machine: dict[str, Any] = {}

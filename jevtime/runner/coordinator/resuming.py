@@ -13,6 +13,8 @@ from jevtime.model.errors import InputError
 from jevtime.model.records import Manifest
 from jevtime.model.secrets import Masker, masked_scenario
 from jevtime.model.settings import changed_settings
+from jevtime.runner.coordinator.code_files import code_checksums
+from jevtime.runner.coordinator.hosts import code_arms
 from jevtime.runner.coordinator.machine import describe_machine, describe_versions
 from jevtime.runner.keys import masker_of
 from jevtime.runner.rules.plan import Plan
@@ -33,6 +35,7 @@ def manifest_of(plan: Plan) -> Manifest:
         order=plan.order,
         sweep=plan.sweep,
         replayed=plan.arrival_log.source if plan.arrival_log else None,
+        code_sha256={name: code_checksums(arm, plan.folder) for name, arm in code_arms(plan, plan.arms).items()},
         machine=describe_machine(),
         versions=describe_versions(),
     )
@@ -48,11 +51,22 @@ def take_up(folder: Path, plan: Plan, manifest: Manifest) -> tuple[Plan, Progres
         own_key = keys[1:] if section == "arms" else keys
         if len(own_key) != 1 or own_key[0] not in _MAY_CHANGE.get(section, ()):
             raise InputError(f"cannot resume {folder}: {change}; use the same scenario, cases and options")
+    _refuse_edited_code(folder, stored, manifest)
     plan = replace(plan, scenario=replace(plan.scenario, load=replace(plan.load, order=stored.order)))
     progress = Progress(plan)
     for segment, records in read_records(folder):
         progress.add(segment, records)
     return plan, progress
+
+
+def _refuse_edited_code(folder: Path, stored: Manifest, manifest: Manifest) -> None:
+    for arm, checksums in stored.code_sha256.items():
+        for file, checksum in checksums.items():
+            if manifest.code_sha256.get(arm, {}).get(file) != checksum:
+                raise InputError(
+                    f"cannot resume {folder}: the file {file!r} of the arm {arm!r} has changed, so two judges would be "
+                    "pooled; restore it, or start a new run"
+                )
 
 
 def _fixed_settings(manifest: Manifest) -> dict[str, Any]:

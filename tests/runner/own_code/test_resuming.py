@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from jevtime import InputError
+from jevtime.dialects.code import CodeArm
+from jevtime.runner.coordinator.code_files import code_checksums
+from tests.support.own_code import MINE, stored_text, timed, write_judge
+
+
+def test_an_edited_file_is_refused_unless_the_run_is_too_old_to_tell():
+    write_judge("judge = lambda state: 'allow'")
+    assert str(Path.cwd()) not in stored_text(timed(MINE))
+    write_judge("judge = lambda state: 'deny'")
+    with pytest.raises(InputError, match=r"the file 'judge.py' of the arm 'mine' has changed"):
+        timed(MINE, resume=True)
+    manifest = json.loads(Path("run/manifest.json").read_text())
+    del manifest["code_sha256"]
+    Path("run/manifest.json").write_text(json.dumps(manifest))
+    assert timed(MINE, resume=True).summary()["arms"]["mine"]["assigned"] == 6
+
+
+@pytest.mark.parametrize(
+    ("keys", "files"),
+    [
+        ({"python": "own/judge.py:judge"}, ["judge.py"]),
+        ({"python": "own.judge:judge"}, ["judge.py"]),
+        ({"python": "own:judge"}, ["__init__.py"]),
+        ({"python": "installed:judge"}, []),
+        ({"python": "<live>"}, []),
+        ({"command": ["own/program", "--log", "own/calls.log"]}, ["program"]),
+        ({"command": ["sh", "own/judge.py", "x" * 5000 + ".py"]}, ["sh", "judge.py"]),
+    ],
+)
+def test_the_files_of_the_code_are_found_and_no_others(keys, files):
+    Path("own").mkdir()
+    for name in ("judge.py", "__init__.py", "program", "calls.log"):
+        Path("own", name).touch(mode=0o755)
+    assert list(code_checksums(CodeArm(**keys), Path())) == files
