@@ -145,7 +145,7 @@ def _set_outcomes(
     for row, sign in failures.items():
         _set_failure(attempts[row], sign)
     if not has_decisions and not mapped.intersection(KINDS):
-        _refuse_silent_rows(attempts, entries)
+        notes += _silent_row_notes(attempts, entries)
     return notes + _unknown_label_notes(attempts, question) + _swapped_notes(attempts, question, mapped)
 
 
@@ -196,14 +196,21 @@ def _set_failure(attempt: Attempt, sign: Sign) -> None:
     attempt.answers = attempt.original = ()
 
 
-def _refuse_silent_rows(attempts: list[Attempt], entries: list[Entry]) -> None:
+def _silent_row_notes(attempts: list[Attempt], entries: list[Entry]) -> list[str]:
     """In a log of times alone, a missing time could be a lost measurement or a failed request."""
-    for attempt, entry in zip(attempts, entries, strict=True):
-        if attempt.outcome == "compliant" and attempt.interval_ns is None:
-            raise InputError(
-                f"{entry.place} has no latency, and nothing says whether its request failed; "
-                "map decision, ok, status or error too, or remove the row"
-            )
+    places = [
+        entry.place
+        for attempt, entry in zip(attempts, entries, strict=True)
+        if attempt.outcome == "compliant" and attempt.interval_ns is None
+    ]
+    if not places:
+        return []
+    if len(places) == len(entries):
+        raise InputError("no row has a latency; map another column, or map decision too")
+    return [
+        f"No latency in {len(places):,} of {len(entries):,} rows, first in {places[0]}. They count as answered, but "
+        "are not timed. If those requests failed, the figures are too good: map decision, ok, status or error too."
+    ]
 
 
 def _unknown_label_notes(attempts: list[Attempt], question: Question) -> list[str]:

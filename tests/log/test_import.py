@@ -145,9 +145,15 @@ def test_a_verdict_with_no_time_counts_but_is_not_timed():
         assert (arm["latency_ms"][population]["n"], arm["latency_ms"][population]["median"]) == (2, 850)
 
 
-def test_a_row_with_no_time_and_no_outcome_is_refused():
-    with pytest.raises(InputError, match="line 3 has no latency, and nothing says whether its request failed"):
-        given("cases-preference.jsonl", unit="s", latency="time_per_example")
+def test_a_log_of_times_alone_may_lack_some_and_the_import_says_so():
+    arm, notes = given("cases-preference.jsonl", unit="s", latency="time_per_example")
+    assert (arm["assigned"], arm["latency_ms"]["to_verdict"]["n"], median(arm)) == (3, 2, 850)
+    assert "No latency in 1 of 3 rows, first in line 3" in notes
+
+
+def test_a_log_of_times_alone_with_no_time_is_refused():
+    with pytest.raises(InputError, match="no row has a latency"):
+        imported('{"id": 1, "judge": "a", "ms": null}', "log.jsonl", {"latency": "ms"})
 
 
 @pytest.mark.parametrize(
