@@ -26,7 +26,9 @@ from jevtime.runner.rules.progress import Backlog, Progress
 from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, usual_in_flight
 
 _WAVES = 12  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
-_LONGEST_SERIAL_TURN = 10
+_USUAL_SERIAL_TURN = 10
+_QUICK_SERIAL_TURN_NS = 10**8  # a quick judge's turn may grow to this length, which is short against a machine's wander
+_FEWEST_QUICK_ROUNDS = 50
 _MOST_ROUNDS_UNDER_LOAD = 20
 _LONGEST_PACED_TURN_S = 60  # so that in a slow run of many hours, the arms meet the same times of day
 _LONGEST_SLICE_NS = 10**9
@@ -163,14 +165,17 @@ def _round_size(plan: Plan, progress: Progress, group: list[str], work: Work) ->
     """In decisions, or in nanoseconds where the work ends by time."""
     if work.total is None:
         return max(1, min(_LONGEST_SLICE_NS, _duration_ns(plan) // _MOST_ROUNDS_UNDER_LOAD))
+    slowest_ns = max(progress.latency_ns(arm) for arm in group)
     if work.load.concurrency == 1:
-        return max(1, min(_LONGEST_SERIAL_TURN, len(plan.cases) // 20))
+        usual = min(_USUAL_SERIAL_TURN, len(plan.cases) // 20)
+        quick = min(_QUICK_SERIAL_TURN_NS // slowest_ns, work.total // _FEWEST_QUICK_ROUNDS) if slowest_ns else 0
+        return max(1, usual, quick)
     planned = plan.decisions_at(work.load) or work.total
     most_rounds = _MOST_ROUNDS_UNDER_LOAD
     if work.load.rate is None:
         in_flight: float = work.load.concurrency or 1
     else:
-        slowest_s = max(progress.latency_ns(arm) for arm in group) / 1e9 or max(map(plan.scenario.timeout_s, group))
+        slowest_s = slowest_ns / 1e9 or max(map(plan.scenario.timeout_s, group))
         in_flight = work.load.rate * slowest_s
         most_rounds = max(most_rounds, math.ceil(planned / work.load.rate / _LONGEST_PACED_TURN_S))
     smallest = math.ceil(_WAVES * in_flight)

@@ -102,6 +102,19 @@ def test_precision_ends_at_its_cap_with_the_arms_level():
     assert a.assigned == b.assigned and 10 <= max(a.scopes_s.loop, b.scopes_s.loop) < 10.5
 
 
+def test_a_quick_judge_takes_long_turns_and_stays_level_with_its_rival():
+    run = simulate(two(latency="lognormal:0.1ms:0.5"), cases=200, precision=0.001)
+    assert [arm.assigned for arm in run.summary.arms.values()] == [10_000, 10_000]
+    assert 100 < len(turns(run)) < 400
+    leads = np.cumsum([1 if attempt.arm == "a" else -1 for attempt in scored(run)])
+    assert np.abs(leads).max() <= 200
+
+
+def test_one_slow_judge_keeps_all_turns_short():
+    run = simulate({"quick": Judge(timing("0.1ms")), "slow": Judge(timing("30ms"))}, cases=900)
+    assert len(turns(run)) == 2 * 900 / 10
+
+
 def test_an_arm_that_meets_a_quota_keeps_its_turn():
     judges = {"limited": Judge(timing(), status=errors(0.5, 429)), "stray": Judge(timing(), status=errors(0.01, 429))}
     turns_each = Counter(span.arm for span in turns(simulate(judges | two())))
