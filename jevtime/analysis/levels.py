@@ -11,6 +11,7 @@ from jevtime.model.limits import parse_slo
 from jevtime.model.vocabulary import Verdict
 from jevtime.stats.basics import wilson
 from jevtime.stats.holding import USUAL_FAILURES, Cause, judge_load
+from jevtime.stats.quota import admission_of, within_quota
 
 KneePlace = Literal["below", "within", "above"]  # the loads that were swept
 _LATE_TOKEN_MS = 3  # an idle worker looks at its streams every 2 ms
@@ -90,13 +91,16 @@ def levels(arm: ArmData) -> list[LevelFigures]:
     finished = {number for name, number in arm.run.finished_levels if name == arm.name}
     loads = {span.level: span.load for _, span in arm.turns if span.load}
     deadline_ms = arm.run.manifest.scenario.load.deadline_ms
+    parts = {number: arm.level(number) for number in loads}
+    admissions = {number: admission_of(parts[number].scored) for number in loads if sweep.slo and number in finished}
     swept = []
     for number, load in sorted(loads.items()):
-        level = arm.level(number)
+        level = parts[number]
         own = figures(level)
         holding = None
         if sweep.slo and number in finished:
             holding = judge_load(arm.run, level.scored, load, parse_slo(sweep.slo), deadline_ms)
+            holding = within_quota(holding, admissions[number], list(admissions.values()))
         swept.append(
             LevelFigures(
                 **asdict(own),

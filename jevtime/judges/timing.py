@@ -129,11 +129,11 @@ class PrefixCache:
 
 
 class TokenBucket:
-    """It holds one second's calls, or one call if that is more, and starts full."""
+    """It holds the calls of `burst_s` seconds, or one call if that is more, and starts full."""
 
-    def __init__(self, per_s: float) -> None:
+    def __init__(self, per_s: float, burst_s: float = 1) -> None:
         self._per_s = per_s
-        self._size = max(1.0, per_s)
+        self._size = max(1.0, per_s * burst_s)
         self._tokens = self._size
         self._filled_s = -math.inf
 

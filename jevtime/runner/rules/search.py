@@ -19,6 +19,7 @@ from jevtime.model.scenario import Level
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Progress
 from jevtime.stats.holding import Holding, fewest_to_hold, judge_load
+from jevtime.stats.quota import admission_of, within_quota
 
 _SHORTEST_S = 20
 _LATENCIES_IN_A_LEVEL = 40
@@ -52,11 +53,14 @@ def next_level(plan: Plan, progress: Progress, arm: str) -> Level | None:
     run = progress.timings.build()
     rows = run.attempts.arm.only(arm)
     limits = parse_slo(plan.sweep.slo)
+    numbers = sorted(level for name, level in progress.finished_levels if name == arm)
+    levels = {number: Scored(rows.where(rows.level == number)) for number in numbers}
+    admissions = [admission_of(scored) for scored in levels.values()]
     tried = []
-    for number in sorted(level for name, level in progress.finished_levels if name == arm):
+    for (number, scored), admission in zip(levels.items(), admissions, strict=True):
         load = progress.loads[arm, number]
-        scored = Scored(rows.where(rows.level == number))
         holding = judge_load(run, scored, load, limits, plan.load.deadline_ms)
+        holding = within_quota(holding, admission, admissions)
         tried.append(Tried(rate=load.rate or 0, duration_s=load.duration or plan.load.duration or 0, holding=holding))
     return next_of(tried, _bounds(plan, progress, arm, limits))
 
