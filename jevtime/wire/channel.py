@@ -6,6 +6,7 @@ A request is stale, and may be sent again for free, only on a reused connection 
 """
 
 import asyncio
+from functools import partial
 from typing import cast
 
 from jevtime.model.vocabulary import Reason
@@ -75,11 +76,24 @@ class Channel(asyncio.Protocol):
     ) -> asyncio.Future[None]:
         """Fills in `exchange`. One that has a start already had to connect."""
         done: asyncio.Future[None] = asyncio.Future(loop=self._loop)
+        if exchange.start_ns:  # its time is running
+            self._write(request, exchange, timeout_ns, listener, done)
+        else:
+            self._loop.watch.writes.append(partial(self._write, request, exchange, timeout_ns, listener, done))
+        return done
+
+    def _write(
+        self, request: bytes, exchange: Exchange, timeout_ns: int, listener: Listener | None, done: asyncio.Future[None]
+    ) -> None:
         self._done = done
         self._exchange = exchange
         self._listener = listener
         self._reused = not exchange.start_ns
         self._reader.expect()
+        if not self.open:
+            exchange.start_ns = now_ns()
+            self._fail("stale_connection", "the server had closed the connection")
+            return
         sock = self._socket
         if listener and sock.fileno() >= 0:
             sock.begin_stream()
@@ -99,7 +113,6 @@ class Channel(asyncio.Protocol):
         last_deadline_ns, self._deadline_ns = self._deadline_ns, exchange.start_ns + timeout_ns
         if self._timer is None or self._deadline_ns < last_deadline_ns:
             self._set_timer()
-        return done
 
     def data_received(self, data: bytes) -> None:
         if self._done is None:  # nobody asked

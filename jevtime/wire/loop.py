@@ -4,14 +4,15 @@
 - A stream that awaits its first token is urgent: it is polled in every round. The kernel keeps only the latest time
   for what waits in a socket, so a first token must be read before the second comes.
 - While streams are open the loop sleeps briefly, so that a process that was kept from waking knows by how much.
-- Being woken costs more than reading a token, and costs a local server as much. So among many streams the loop naps
-  between sweeps, and only an urgent socket cuts a nap short.
+- Waking a process costs more than a read or a write. So a round's requests are written together at its end, and among
+  many streams the loop naps between sweeps. Only an urgent socket cuts a nap short.
 """
 
 import asyncio
 import select
 import selectors
 import socket
+from collections.abc import Callable
 
 from jevtime.wire.clock import now_ns
 
@@ -28,6 +29,7 @@ class WatchedSelector(selectors.DefaultSelector):
 
     def __init__(self) -> None:
         super().__init__()
+        self.writes: list[Callable[[], None]] = []  # for the end of this round
         self.open_streams = 0
         self.busy_ns = 0
         self.max_busy_ns = 0
@@ -52,6 +54,10 @@ class WatchedSelector(selectors.DefaultSelector):
         self._urgent.unregister(sock)
 
     def select(self, timeout: float | None = None) -> Ready:
+        if self.writes:
+            self._write_all()
+            if timeout != 0:  # a write may have set a timer, or failed, so the loop must think again
+                return []
         self.previous_round_ns = self._round_ns
         if self._backlog:
             self._round_ns = now_ns()
@@ -62,6 +68,11 @@ class WatchedSelector(selectors.DefaultSelector):
             return ready
         self._backlog = ready
         return self._next_batch()
+
+    def _write_all(self) -> None:
+        writes, self.writes = self.writes, []
+        for write in writes:
+            write()
 
     def _sweep(self, timeout: float | None) -> Ready:
         began_ns = now_ns()
