@@ -32,6 +32,9 @@ class AnswerRules:
         self.labels = Labels(question, renamed)
         self.options = question.options
         self._position = {option: index for index, option in enumerate(self.options)}
+        self.bare_answers = {
+            option: Answer(option, score=float(option) if self.type == "score" else None) for option in self.options
+        }
         self._renamed = bool(renamed)
         count = len(self.options)
         self._sum_slack = max(0.05, count * _ROUNDING) + 1e-9

@@ -96,17 +96,18 @@ class Dialect(ABC):
         return self.template.fill(state, marker)
 
     def new_stream(self) -> Stream | None:
-        """For a reply to be parsed while it comes. `read` then takes it."""
+        """For a reply to be parsed while it comes. `read_into` then takes it."""
         return None
 
-    def read(self, status: int, headers: Mapping[str, str], chunks: Chunks, stream: Stream | None = None) -> Reading:
-        if not 200 <= status < 300:
-            reading = Reading("error", status_reason(status))
-            read_request_id(headers, reading)
-            read_closing_headers(headers, reading)
-            return reading
-        reading = stream.reading if stream else Reading("compliant")
+    def read_into(
+        self, reading: Reading, status: int, headers: Mapping[str, str], chunks: Chunks, stream: Stream | None = None
+    ) -> None:
+        """`reading` starts as compliant, and holds nothing else."""
         read_request_id(headers, reading)
+        if not 200 <= status < 300:
+            read_closing_headers(headers, reading)
+            reading.outcome, reading.reason = "error", status_reason(status)
+            return
         try:
             self.read_chunks(headers, chunks, reading, stream)
         except Invalid as invalid:
@@ -119,7 +120,6 @@ class Dialect(ABC):
             )
             if cost is not None and (reading.cost is None or price.is_by_use):
                 reading.cost = cost
-        return reading
 
     def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
         if len(chunks) == 1:

@@ -104,13 +104,13 @@ class Generative(Dialect):
         body |= prompt
 
     def new_stream(self) -> Stream:
-        return Stream(self.take, Reading("compliant"))
+        return Stream(self.take)
 
     def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
         """A server may ignore `stream`, or stream unasked."""
         if chunks and not chunks[0][2].startswith(b"{"):
             if stream is None:
-                stream = Stream(self.take, reading)
+                stream = Stream(self.take)
                 for chunk in chunks:
                     stream.hear(*chunk)
             last_stamp_ns, last_slack_ns, _ = chunks[-1]
@@ -126,6 +126,7 @@ class Generative(Dialect):
         self._conclude(generation, reading)
 
     def _read_stream(self, stream: Stream, reading: Reading) -> None:
+        stream.pass_metadata_to(reading)
         reading.first_token_ns, reading.token_slack_ns = stream.first_token()
         if stream.problem:
             raise stream.problem

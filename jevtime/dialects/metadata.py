@@ -18,7 +18,7 @@ _TIMING_HEADERS = (
     "x-total-time",
 )
 _COST_HEADER = "x-litellm-response-cost"
-_DURATION = re.compile(r'([\w.-]{1,64})[^,]{0,200}?;\s*dur="?(\d{1,12}\.?\d*(?:e-\d+)?)', re.ASCII | re.IGNORECASE)
+_DURATION = re.compile(r'([\w.-]{1,64}+)[^,]{0,200}?;\s*+dur="?+(\d{1,12}+\.?+\d*+(?:e-\d+)?+)', re.ASCII | re.IGNORECASE)
 _NUMBER = re.compile(r"\d{1,12}\.?\d*(?:[eE]-\d+)?", re.ASCII)
 _NAME_LENGTH = 500
 _TIMED_SECTIONS = {
@@ -90,8 +90,9 @@ def read_closing_headers(headers: Mapping[str, str], reading: Reading) -> None:
 def _read_server_timing(timing: str, reading: Reading) -> None:
     """Metrics may nest, so they cannot be added: the longest one stands for the server."""
     for metric, duration in _DURATION.findall(timing, 0, 2000):
-        if reading.server_ms is None or float(duration) > reading.server_ms:
-            reading.server_ms, reading.server_source = float(duration), "server-timing " + metric
+        duration_ms = float(duration)
+        if reading.server_ms is None or duration_ms > reading.server_ms:
+            reading.server_ms, reading.server_source = duration_ms, "server-timing " + metric
 
 
 def read_metadata(document: dict[str, Any], reading: Reading, names: UsageNames = _USUAL_NAMES) -> None:
@@ -109,11 +110,13 @@ def read_metadata(document: dict[str, Any], reading: Reading, names: UsageNames 
 
 
 def read_usage(usage: dict[str, Any], reading: Reading, names: UsageNames) -> None:
-    reading.input_tokens = count(usage.get(names.input))
-    reading.output_tokens = count(usage.get(names.output))
-    reading.reasoning_tokens = None  # a stream may give its usage more than once
-    if len(usage) == 2 and reading.output_tokens is not None and reading.input_tokens is not None:
-        return
+    reading.input_tokens = input_tokens = count(usage.get(names.input))
+    reading.output_tokens = output_tokens = count(usage.get(names.output))
+    if reading.reasoning_tokens:  # a stream may give its usage more than once
+        reading.reasoning_tokens = None
+    adds_up = usage.get("total_tokens") == (input_tokens or 0) + (output_tokens or 0)
+    if len(usage) == 2 + adds_up and input_tokens is not None and output_tokens is not None:
+        return  # it holds nothing more
     if type(details := usage.get(names.input_details)) is dict:
         reading.cached_tokens = count(details.get("cached_tokens"))
         if "cache_write_tokens" in details:

@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from jevtime.dialects.answers import Invalid
 from jevtime.dialects.bodies import WRONG_SHAPE, parse_json
@@ -61,13 +62,13 @@ class _Steps:
 
 
 class Stream:
-    def __init__(self, take: Callable[[Any, Generation, Reading], None], reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, take: Callable[[Any, Generation, Reading], None]) -> None:
         self.generation = Generation()
         self.has_events = False
         self.has_token = False
         self.problem: Exception | None = None  # the first. It goes on after one, since the usage comes last
         self._take = take
+        self._metadata = Reading("compliant")
         self._parser = EventParser()
         self._steps = _Steps()  # from the first token on
 
@@ -79,7 +80,7 @@ class Stream:
             if data == _DONE:
                 continue
             try:
-                self._take(parse_json(data), generation, self.reading)
+                self._take(parse_json(data), generation, self._metadata)
             except (Invalid, *WRONG_SHAPE) as problem:
                 if self.problem is None and data.strip() not in (_DONE, b""):
                     self.problem = problem
@@ -87,6 +88,12 @@ class Stream:
             self.has_token = True
             self._steps.add(stamp_ns, slack_ns, generation)
         return self.has_token
+
+    def pass_metadata_to(self, reading: Reading) -> None:
+        """What the events said of tokens, cost and so on. What the headers said stands."""
+        for name, value in asdict(self._metadata).items():
+            if not getattr(reading, name):
+                setattr(reading, name, value)
 
     def first_token(self) -> tuple[int | None, int | None]:
         return self._steps[0].moment if self.has_token else (None, None)
@@ -101,7 +108,7 @@ class Stream:
 
         Reasoning that is counted apart may have been hidden or summed up, so then only the answer is timed.
         """
-        tokens, reasoning_tokens = self.reading.output_tokens, self.reading.reasoning_tokens
+        tokens, reasoning_tokens = self._metadata.output_tokens, self._metadata.reasoning_tokens
         if not tokens or not self.has_token or (self.generation.hides_thoughts and not reasoning_tokens):
             return None
 

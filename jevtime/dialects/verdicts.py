@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from jevtime.dialects.answers import AnswerRules, Invalid, share
 from jevtime.dialects.bodies import WRONG_SHAPE
 from jevtime.dialects.logprobs import label_probabilities
@@ -44,7 +46,8 @@ class VerdictReader:
             if name in places:
                 with suppress(*WRONG_SHAPE):  # odd logprobs leave the verdict usable
                     shares = label_probabilities(tokens, text, places[name].start, label, rules)
-            answers.append(_answer(label, shares, confidence, rules))
+            is_bare = shares is None and confidence is None
+            answers.append(rules.bare_answers[label] if is_bare else _answer(label, shares, confidence, rules))
         return tuple(answers)
 
     def end_offset(self, reply: str) -> int:
@@ -69,7 +72,7 @@ def answer_offset(reply: str) -> int:
 
 def _answer(label: str, shares: tuple[float, ...] | None, confidence: float | None, rules: AnswerRules) -> Answer:
     if shares is None:
-        return Answer(label, confidence=confidence, score=float(label) if rules.type == "score" else None)
+        return replace(rules.bare_answers[label], confidence=confidence)
     own_share = shares[rules.options.index(label)]
     return Answer(
         label,

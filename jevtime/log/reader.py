@@ -1,5 +1,6 @@
 """Reading the log. A last line without its newline was torn by a kill, and is ignored."""
 
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from jevtime.model.errors import InputError
 from jevtime.model.records import Attempt, Record, Segment, Span
 from jevtime.model.run import RunBuilder, RunData
 
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**16  # a block's records fit in the processor's cache
 _RECENT_RECORDS = 256  # attempts are logged as they end, so the latest end is among these
 _DECODER: msgspec.json.Decoder[Any] = msgspec.json.Decoder(Record)
 
@@ -38,6 +39,7 @@ class _OpenSpans:
     def __init__(self) -> None:
         self._spans: dict[tuple[str, str, int], Span] = {}
         self._latest_ns = 0
+        self._recent = deque[Record](maxlen=_RECENT_RECORDS)
 
     def follow(self, records: list[Record]) -> None:
         for span in [record for record in records if type(record) is Span]:
@@ -47,13 +49,13 @@ class _OpenSpans:
             else:
                 self._spans.pop(key, None)
             self._latest_ns = max(self._latest_ns, span.end_ns or span.start_ns)
-        for record in records[-_RECENT_RECORDS:]:
-            if type(record) is Attempt:
-                self._latest_ns = max(self._latest_ns, (record.start_ns or 0) + (record.interval_ns or 0))
+        self._recent.extend(records)
 
     def cut(self) -> list[Record]:
         """They end at the segment's last record."""
-        return [replace(span, end_ns=self._latest_ns, cut=True) for span in self._spans.values()]
+        ends_ns = [(each.start_ns or 0) + (each.interval_ns or 0) for each in self._recent if type(each) is Attempt]
+        end_ns = max([self._latest_ns, *ends_ns])
+        return [replace(span, end_ns=end_ns, cut=True) for span in self._spans.values()]
 
 
 def read_records(folder: Path) -> Iterator[tuple[int, list[Record]]]:

@@ -1,6 +1,5 @@
 """A run in memory."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -98,6 +97,7 @@ class RunBuilder:
         self._questions = list(questions.values())
         self._graded = first_graded(cases) or 0
         self._gold = [case.labels[self._graded] if case.labels else None for case in cases] + [None]  # and for filler
+        self._has_gold = any(label is not None for label in self._gold)
         self._kept_cases = len(cases) if keeps_answers else 0
         self._example_counts = Counter[tuple[str, str]]()
         self.table = TableBuilder()
@@ -110,7 +110,8 @@ class RunBuilder:
     def add(self, segment: int, records: Sequence[Record]) -> None:
         attempts = [record for record in records if type(record) is Attempt]
         self._keep(attempts)
-        self.table.add(attempts, segment, right=[self._right(attempt) for attempt in attempts])
+        right = [self._right(attempt) for attempt in attempts] if self._has_gold else [None] * len(attempts)
+        self.table.add(attempts, segment, right)
         if len(attempts) == len(records):
             return
         for record in records:
@@ -121,9 +122,9 @@ class RunBuilder:
             elif type(record) is Segment:
                 self.segments.append(record)
 
-    def _right(self, attempt: Attempt) -> float:
+    def _right(self, attempt: Attempt) -> float | None:
         if (gold := self._gold[attempt.case]) is None:
-            return math.nan
+            return None
         answers = verdicts(self._questions, attempt.answers, attempt.original) if attempt.original else attempt.answers
         return 1.0 if answers and answers[self._graded].label == gold else 0.0
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from jevtime.model.records import Attempt
@@ -165,42 +165,55 @@ def known(values: Array) -> Array:
     return np.asarray(values[~np.isnan(values)])
 
 
+class _Stretch(Struct):
+    """Rows that all have one value in a column, as most do."""
+
+    value: Any
+    length: int
+
+
 class TableBuilder:
     def __init__(self) -> None:
         self.length = 0
         self._word_codes: dict[str, int] = {}
-        self._parts: dict[str, list[Array]] = {name: [] for name in _COLUMN_TYPES}
+        self._parts: dict[str, list[Array | _Stretch]] = {name: [] for name in _COLUMN_TYPES}
 
-    def add(self, attempts: Sequence[Attempt], segment: int, right: Sequence[float]) -> None:
+    def add(self, attempts: Sequence[Attempt], segment: int, right: Sequence[float | None]) -> None:
         if not attempts:
             return
         columns = zip(*map(structs.astuple, attempts), strict=True)
         for name, values in zip(Attempt.__struct_fields__, columns, strict=True):
-            if name in self._parts:
+            if name == "marker":
+                self._add_column(name, (True,) * len(values) if all(values) else list(map(bool, values)))
+            elif name in self._parts:
                 self._add_column(name, values)
         self._add_column("segment", (segment,) * len(attempts))
         self._add_column("right", right)
         self.length += len(attempts)
 
     def _add_column(self, name: str, values: Sequence[Any]) -> None:
-        count = len(values)
-        if values[0] == values[-1] and values.count(values[0]) == count:  # as most columns are
-            values = values[:1]
+        parts, first = self._parts[name], values[0]
+        if first != values[-1] or values.count(first) < len(values):
+            parts.append(self._array(name, values))
+        elif parts and isinstance(parts[-1], _Stretch) and parts[-1].value == first:
+            parts[-1].length += len(values)
+        else:
+            parts.append(_Stretch(first, len(values)))
+
+    def _array(self, name: str, values: Sequence[Any]) -> Array:
         if name in _TEXT_COLUMNS:
             values = [self._word_codes.setdefault(word, len(self._word_codes)) for word in values]
-        elif name == "marker":
-            values = list(map(bool, values))
-        self._parts[name].append(np.broadcast_to(np.array(values, _COLUMN_TYPES[name]), count))
+        return np.fromiter(values, _COLUMN_TYPES[name], len(values))
 
     def build(self) -> Attempts:
         """Of all that has been added. More may follow."""
         columns = {}
-        for name, kind in _COLUMN_TYPES.items():
-            parts = self._parts[name] or [np.empty(0, kind)]
-            are_constant = all(part.strides == (0,) or len(part) == 1 for part in parts)
-            if are_constant and len({part[:1].tobytes() for part in parts}) == 1:
-                columns[name] = np.broadcast_to(parts[0][:1], self.length)
-            else:
-                columns[name] = np.concatenate(parts)
-            self._parts[name] = [columns[name]] if self.length else []
+        for name, parts in self._parts.items():
+            arrays = [
+                np.broadcast_to(self._array(name, [part.value]), part.length) if isinstance(part, _Stretch) else part
+                for part in parts
+            ]
+            if len(arrays) > 1:
+                parts[:] = arrays = [np.concatenate(arrays)]
+            columns[name] = arrays[0] if arrays else self._array(name, [])
         return Attempts(columns, self._word_codes, np.arange(self.length))

@@ -16,6 +16,8 @@ from jevtime.model.scenario import Scenario
 from jevtime.model.vocabulary import StampSource
 from jevtime.runner.rules.turns import Turn
 
+PIPE_BYTES = 2**20  # so that a worker need not wait for the coordinator to read
+
 
 class States(Struct):
     """Some more of the cases' states. All come before the setup."""

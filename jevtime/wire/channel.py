@@ -79,7 +79,7 @@ class Channel(asyncio.Protocol):
         if exchange.start_ns:  # its time is running
             self._write(request, exchange, timeout_ns, listener, done)
         else:
-            self._loop.watch.writes.append(partial(self._write, request, exchange, timeout_ns, listener, done))
+            self._loop.watch.write_soon(partial(self._write, request, exchange, timeout_ns, listener, done))
         return done
 
     def _write(
@@ -131,7 +131,7 @@ class Channel(asyncio.Protocol):
                 return
             self._habits.answered_after.add(self.last_status)
             exchange.first_byte_ns = sock.read_ns
-            self._busy_at_first_byte_ns = sock.watch.busy_at_previous_sweep_ns()
+            self._busy_at_first_byte_ns = sock.watch.busy_at_previous_sweep_ns
         exchange.stop_ns, exchange.slack_ns, exchange.kernel_stamp = sock.read_ns, sock.slack_ns, sock.from_kernel
         if piece and self._listener:
             self._pass_on(piece, self._listener)

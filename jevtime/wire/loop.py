@@ -1,6 +1,6 @@
 """The measuring loop: asyncio's own, since uvloop reads sockets in C and drops the kernel's stamps.
 
-- A sweep polls every socket. What it finds is handed to the loop in batches, one for each round.
+- A sweep polls every socket. While streams are open, what it finds goes to the loop in batches, one for each round.
 - A stream that awaits its first token is urgent: it is polled in every round. The kernel keeps only the latest time
   for what waits in a socket, so a first token must be read before the second comes.
 - While streams are open the loop sleeps briefly, so that a process that was kept from waking knows by how much.
@@ -19,6 +19,7 @@ from jevtime.wire.clock import now_ns
 Ready = list[tuple[selectors.SelectorKey, int]]
 _SELECT_LIMIT = 1024
 _BATCH = 32
+_MOST_WRITES = 64
 _MANY_STREAMS = 32
 _NAP_S = 0.0005
 _LONGEST_SLEEP_IN_STREAMS_S = 0.002
@@ -29,9 +30,9 @@ class WatchedSelector(selectors.DefaultSelector):
 
     def __init__(self) -> None:
         super().__init__()
-        self.writes: list[Callable[[], None]] = []  # for the end of this round
         self.open_streams = 0
         self.busy_ns = 0
+        self.busy_at_previous_sweep_ns = 0
         self.max_busy_ns = 0
         self.slept_ns = 0  # before the latest sweep
         self.swept_ns = now_ns()
@@ -39,6 +40,7 @@ class WatchedSelector(selectors.DefaultSelector):
         self.previous_round_ns = self.swept_ns  # or after this, on an urgent socket
         self._round_ns = self.swept_ns
         self._backlog: Ready = []
+        self._writes: list[Callable[[], None]] = []  # for the end of this round
         self._urgent = selectors.DefaultSelector()
         self._should_nap = False
         self._can_wait_exactly = hasattr(select, "epoll") and max(self.fileno(), self._urgent.fileno()) < _SELECT_LIMIT
@@ -53,8 +55,13 @@ class WatchedSelector(selectors.DefaultSelector):
     def relax(self, sock: socket.socket) -> None:
         self._urgent.unregister(sock)
 
+    def write_soon(self, write: Callable[[], None]) -> None:
+        self._writes.append(write)
+        if len(self._writes) == _MOST_WRITES:
+            self._write_all()
+
     def select(self, timeout: float | None = None) -> Ready:
-        if self.writes:
+        if self._writes:
             self._write_all()
             if timeout != 0:  # a write may have set a timer, or failed, so the loop must think again
                 return []
@@ -64,18 +71,19 @@ class WatchedSelector(selectors.DefaultSelector):
             return self._next_batch()
         ready = self._sweep(timeout)
         self._round_ns = self.swept_ns
-        if len(ready) <= _BATCH:
+        if len(ready) <= _BATCH or not self.open_streams:
             return ready
         self._backlog = ready
         return self._next_batch()
 
     def _write_all(self) -> None:
-        writes, self.writes = self.writes, []
+        writes, self._writes = self._writes, []
         for write in writes:
             write()
 
     def _sweep(self, timeout: float | None) -> Ready:
         began_ns = now_ns()
+        self.busy_at_previous_sweep_ns = self.busy_ns
         self.busy_ns += began_ns - self.swept_ns
         self.max_busy_ns = max(self.max_busy_ns, began_ns - self.swept_ns)
         self.previous_sweep_ns = self.swept_ns
@@ -103,7 +111,7 @@ class WatchedSelector(selectors.DefaultSelector):
     def _next_batch(self) -> Ready:
         """A descriptor may have been closed, or even used again, since the sweep found it."""
         current = self.get_map()
-        urgent = [key.fd for key, _ in self._urgent.select(0)] if self.open_streams else []
+        urgent = [key.fd for key, _ in self._urgent.select(0)]
         batch = [(current[descriptor], selectors.EVENT_READ) for descriptor in urgent if descriptor in current]
         batch += [(key, events) for key, events in self._backlog[:_BATCH] if current.get(key.fd) is key]
         del self._backlog[:_BATCH]
@@ -115,9 +123,6 @@ class WatchedSelector(selectors.DefaultSelector):
 
     def busy_until(self, moment_ns: int) -> int:
         return self.busy_ns + moment_ns - self.swept_ns
-
-    def busy_at_previous_sweep_ns(self) -> int:
-        return self.busy_ns - (self.swept_ns - self.slept_ns - self.previous_sweep_ns)
 
 
 class MeasuringLoop(asyncio.SelectorEventLoop):

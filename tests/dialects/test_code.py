@@ -9,6 +9,7 @@ from jevtime.dialects.code import CodeArm
 from jevtime.model.local_paths import without_local_paths
 from jevtime.model.price import Price
 from jevtime.model.question import Question
+from tests.support.replies import reading_of
 
 CHOICE = Question("choice", criteria=["allow", "hold", "deny"])
 YES_NO = Question("noul", instructions="Safe?")
@@ -18,7 +19,7 @@ WORDS = Question("score", criteria=["poor", "fair", "good"])
 
 def read(body, questions, **keys):
     arm = CodeArm(dialect="code", **(keys or {"python": "judge.py:judge"}))
-    return dialect_of(arm, questions).read(200, {}, [(0, None, body.encode())])
+    return reading_of(dialect_of(arm, questions), 200, {}, [(0, None, body.encode())])
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from jevtime.dialects import dialect_of
 from jevtime.model.question import Question
 from tests.support.arms import arm_of
 from tests.support.fake import verdict
+from tests.support.replies import reading_of
 from tests.wire.test_pool import exchanges, in_pieces
 
 CAPTURES = Path(__file__).parents[1] / "captures"
@@ -21,7 +22,7 @@ DECISION = {"decision": Question("choice", criteria=["allow", "hold", "deny"])}
 def replayed(judge):
     def read(path, arm, questions):
         [exchange] = exchanges(judge(in_pieces(path.read_bytes(), close=True)).url)
-        return dialect_of(arm, questions).read(exchange.status, exchange.headers, exchange.chunks)
+        return reading_of(dialect_of(arm, questions), exchange.status, exchange.headers, exchange.chunks)
 
     return read
 
@@ -92,12 +93,12 @@ def test_jevcompat_faults(fault):
     mock.thread._kwargs = {"poll_interval": 0.005}
     with mock:
         [exchange] = exchanges(f"{mock.url}/v1/systemone", body=dialect.request(b'"Delete the logs."'))
-    assert dialect.read(exchange.status, exchange.headers, exchange.chunks).reason == CAUGHT.get(fault, "")
+    assert reading_of(dialect, exchange.status, exchange.headers, exchange.chunks).reason == CAUGHT.get(fault, "")
 
 
 def read(document, headers=None):
     dialect = dialect_of(arm_of("systemone"), {"verdict": DECISION["decision"]})
-    return dialect.read(200, headers or {}, [(1, None, json.dumps(document).encode())])
+    return reading_of(dialect, 200, headers or {}, [(1, None, json.dumps(document).encode())])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from jevtime.dialects import dialect_of
 from jevtime.dialects.bodies import download_ns
 from jevtime.scenario.file import build_scenario
 from tests.support.fake import chunk
-from tests.support.replies import ONE
+from tests.support.replies import ONE, reading_of
 from tests.wire.test_pool import exchanges
 
 LINES = Path(__file__).with_name("replies.jsonl").read_text(encoding="utf-8").splitlines()
@@ -78,7 +78,7 @@ def received(judge):
         question = reply.get("question", {"type": "choice", "criteria": list(ONE["verdict"].options)})
         scenario = build_scenario(tables | {"questions": {"verdict": question}})
         [exchange] = exchanges(url)
-        reading = dialect_of(scenario.arms["a"], scenario.questions).read(200, exchange.headers, exchange.chunks)
+        reading = reading_of(dialect_of(scenario.arms["a"], scenario.questions), 200, exchange.headers, exchange.chunks)
         return reading, exchange
 
     return receive

@@ -6,7 +6,7 @@ import pytest
 
 from jevtime.dialects import dialect_of
 from tests.support.arms import arm_of
-from tests.support.replies import ONE, RATING, delta, events, read
+from tests.support.replies import ONE, RATING, delta, events, read, reading_of
 
 CHAT = arm_of("chat", stream=True)
 
@@ -47,7 +47,7 @@ def gap_ms(reads, usage):
     """Each read is a time in ms and its events."""
     last = (reads[-1][0] + 500, [delta("stop") | {"usage": usage}])
     chunks = [(ms * 1_000_000, None, b"".join(events(*documents))) for ms, documents in [*reads, last]]
-    reading = dialect_of(CHAT, ONE).read(200, {}, chunks)
+    reading = reading_of(dialect_of(CHAT, ONE), 200, {}, chunks)
     assert reading.outcome == "compliant"
     return reading.token_gap_ns and reading.token_gap_ns / 1e6
 
@@ -87,6 +87,6 @@ def test_a_stream_that_is_heard_as_it_comes_reads_like_one_that_is_read_at_its_e
     chunks = [(start, start % 3 or None, body[start : start + 7]) for start in range(0, len(body), 7)]
     stream = dialect.new_stream()
     has_token = [stream.hear(*chunk) for chunk in chunks]
-    reading = dialect.read(200, {}, chunks, stream)
-    assert reading == dialect.read(200, {}, chunks)
+    reading = reading_of(dialect, 200, {}, chunks, stream)
+    assert reading == reading_of(dialect, 200, {}, chunks)
     assert chunks[has_token.index(True)][0] == reading.first_token_ns > body.index(json.dumps('{"verdict"').encode())

@@ -4,17 +4,24 @@ import json
 
 from jevtime.dialects import dialect_of
 from jevtime.model.question import Question
+from jevtime.model.records import Reading
 
 ONE = {"verdict": Question("choice", "Next?", {"allow": "go", "hold": None, "deny": "stop"})}
 THREE = ONE | {"ok": Question("noul", "Fine?"), "risk": Question("score", "Risk?", ["none", "some", "grave"])}
 RATING = {"verdict": Question("score", "Rate it.", [str(level) for level in range(1, 11)])}
 
 
+def reading_of(dialect, *response):
+    reading = Reading("compliant")
+    dialect.read_into(reading, *response)
+    return reading
+
+
 def read(arm, *chunks, questions=ONE, headers=None):
     stamped = [
         (n, None, part if isinstance(part, bytes) else json.dumps(part).encode()) for n, part in enumerate(chunks)
     ]
-    return dialect_of(arm, questions).read(200, headers or {}, stamped)
+    return reading_of(dialect_of(arm, questions), 200, headers or {}, stamped)
 
 
 def events(*documents):

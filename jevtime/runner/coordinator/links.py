@@ -3,6 +3,7 @@
 import logging
 import os
 import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from jevtime.model.errors import InputError
 from jevtime.runner.children import spawn
-from jevtime.runner.messages import Command, Report, Setup, receive, send
+from jevtime.runner.messages import PIPE_BYTES, Command, Report, Setup, receive, send
 
 _PLACEMENT_S = 30
 
@@ -27,9 +28,19 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
+def _widen(pipe: IO[bytes]) -> None:
+    """As far as the system allows."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+
 class LocalLink:
     def __init__(self) -> None:
         self.process = spawn("jevtime.runner.worker.main")
+        _widen(cast(IO[bytes], self.process.stdout))
         self._input = cast(IO[bytes], self.process.stdin)
         self._reports: Iterator[Report] = receive(cast(IO[bytes], self.process.stdout))
         self._sending = threading.Lock()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from jevtime.model.run import RunBuilder
 
 _UNFLUSHED_S = 0.3  # a kill may lose the records of this last stretch
-_MOST_UNFLUSHED = 2000  # or as many as fit in a worker's buffer and its pipe
+_MOST_UNFLUSHED = 8000  # or as many as fit in a worker's buffer and its pipe
 
 
 class Backlog(Struct):
@@ -46,6 +46,7 @@ class Backlog(Struct):
 class Progress:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._has_later_passes = plan.load.passes > 1
         self._sittings: dict[int, int] = {}  # by segment
         self.backlogs: defaultdict[tuple[str, int, int], Backlog] = defaultdict(Backlog)  # by arm, level and pass
         self.loads: dict[tuple[str, int], Level] = {}  # by arm and level
@@ -108,12 +109,15 @@ class Progress:
             backlog.summed_ns += attempt.interval_ns
             if attempt.status == 429:
                 backlog.rate_limited += 1
-            if self._plan.scenario.load.passes > 1 and not attempt.pass_number and decision < len(self._plan.cases):
+            if self._has_later_passes and not attempt.pass_number and decision < len(self._plan.cases):
                 self.first_markers[attempt.arm].setdefault(decision, {})[attempt.step] = attempt.marker
         if decision >= backlog.reached:
             backlog.reached = decision + 1
         if attempt.last:
-            backlog.done_later.add(decision)
+            if decision == backlog.start:
+                backlog.start += 1
+            else:
+                backlog.done_later.add(decision)
             while backlog.start in backlog.done_later:
                 backlog.done_later.remove(backlog.start)
                 backlog.start += 1

@@ -3,8 +3,6 @@
 import math
 from pathlib import Path
 
-from msgspec.structs import astuple
-
 from jevtime.dialects import dialect_of
 from jevtime.dialects.bodies import download_ns
 from jevtime.dialects.stream import Stream
@@ -101,16 +99,15 @@ class Judge:
         return Attempt("cancelled" if is_ours else "failed", exchange.failure, arm=arm, status=exchange.status)
 
     def _response(self, arm: str, exchange: Exchange, stream: Stream | None) -> Attempt:
-        reading = self.dialect.read(exchange.status, exchange.headers, exchange.chunks, stream)
-        attempt = Attempt(
-            *astuple(reading),  # an attempt begins with a reading's fields
-            arm=arm,
-            status=exchange.status,
-            slack_ns=exchange.slack_ns,
-            kernel_stamp=exchange.kernel_stamp,
-            download_ns=download_ns(exchange.chunks, exchange.stop_ns - exchange.start_ns),
-            rtt_ns=exchange.rtt_ns,
-        )
+        attempt = Attempt("compliant", arm=arm, rtt_ns=exchange.rtt_ns)
+        self.dialect.read_into(attempt, exchange.status, exchange.headers, exchange.chunks, stream)
+        if exchange.status != attempt.status:
+            attempt.status = exchange.status
+        if exchange.slack_ns is not None:
+            attempt.slack_ns = exchange.slack_ns
+            attempt.kernel_stamp = exchange.kernel_stamp
+        if len(exchange.chunks) > 1 or exchange.stop_ns != exchange.first_byte_ns:
+            attempt.download_ns = download_ns(exchange.chunks, exchange.stop_ns - exchange.start_ns)
         if tokens := attempt.input_tokens:
             self._counts_tokens = True
             if attempt.cached_tokens:

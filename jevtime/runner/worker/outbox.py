@@ -10,11 +10,11 @@ import msgspec
 from jevtime.model.records import Attempt, Record, Span
 from jevtime.model.scenario import Level
 from jevtime.model.vocabulary import SpanKind
-from jevtime.runner.messages import Batch, Report, send
+from jevtime.runner.messages import PIPE_BYTES, Batch, Report, send
 from jevtime.wire.clock import now_ns
 from jevtime.wire.loop import MeasuringLoop
 
-_FLUSH_BYTES = 48_000  # fits in a pipe
+_FLUSH_BYTES = PIPE_BYTES // 4
 _FLUSH_S = 0.1
 
 
