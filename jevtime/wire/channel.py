@@ -15,7 +15,7 @@ from jevtime.wire.exchange import Exchange, Listener, WireFailure
 from jevtime.wire.habits import UNUSED, ClosingHabits
 from jevtime.wire.loop import MeasuringLoop
 from jevtime.wire.response import ResponseReader
-from jevtime.wire.stamps import TimedSocket
+from jevtime.wire.stamps import READ_BYTES, TimedSocket
 
 _WINDOW_BYTES = 60_000  # a larger body may have waited for this client to read
 _RECENT_NS = 100_000_000  # a connection that replied within this time cannot have met an idle timeout
@@ -48,6 +48,22 @@ class Channel(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        if transport.get_extra_info("sslcontext") is None:
+            self._loop.watch.readers[self._socket.fileno()] = self._read
+
+    def _read(self) -> None:
+        """Without TLS the transport adds nothing to a read, and going through it costs a tenth of a request's CPU."""
+        try:
+            data = self._socket.recv(READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError as error:
+            self.connection_lost(error)
+            return
+        if data:
+            self.data_received(data)
+        else:
+            self.eof_received()
 
     def is_usable(self) -> bool:
         """Also looks for a close that the loop has not met yet. What waits on an unused one may be a TLS ticket."""

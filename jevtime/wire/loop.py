@@ -13,6 +13,7 @@ import select
 import selectors
 import socket
 from collections.abc import Callable
+from typing import Any
 
 from jevtime.wire.clock import now_ns
 
@@ -30,6 +31,7 @@ class WatchedSelector(selectors.DefaultSelector):
 
     def __init__(self) -> None:
         super().__init__()
+        self.readers: dict[int, Callable[[], None]] = {}  # by descriptor; called in place of the loop's own
         self.open_streams = 0
         self.busy_ns = 0
         self.busy_at_previous_sweep_ns = 0
@@ -49,6 +51,11 @@ class WatchedSelector(selectors.DefaultSelector):
         self._urgent.close()
         super().close()
 
+    def unregister(self, fileobj: Any) -> selectors.SelectorKey:
+        key = super().unregister(fileobj)
+        self.readers.pop(key.fd, None)
+        return key
+
     def hurry(self, sock: socket.socket) -> None:
         self._urgent.register(sock, selectors.EVENT_READ)
 
@@ -61,6 +68,15 @@ class WatchedSelector(selectors.DefaultSelector):
             self._write_all()
 
     def select(self, timeout: float | None = None) -> Ready:
+        for_asyncio = []
+        for key, events in self._next_round(timeout):
+            if events == selectors.EVENT_READ and (read := self.readers.get(key.fd)):
+                read()
+            else:
+                for_asyncio.append((key, events))
+        return for_asyncio
+
+    def _next_round(self, timeout: float | None) -> Ready:
         if self._writes:
             self._write_all()
             if timeout != 0:  # a write may have set a timer, or failed, so the loop must think again

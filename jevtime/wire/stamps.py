@@ -30,7 +30,7 @@ if sys.platform == "linux":
 
 _SO_TIMESTAMPNS = 35  # Python's socket module does not name it
 _CONTROL_BYTES = 32
-_READ_BYTES = 65536
+READ_BYTES = 65536
 _ESTABLISHED = 1
 _TIMESPEC = struct.Struct("@ll")
 _TCP_INFO_OPTION = 11
@@ -94,7 +94,7 @@ class TimedSocket(socket.socket):
             self.write_slack_ns = self.watch.busy_until(now_ns()) - self.busy_at_short_write_ns
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
-        data = super().recv(_READ_BYTES)
+        data = super().recv(READ_BYTES)
         self._stamp_read(now_ns())
         if not data:
             self.note_close()
@@ -171,7 +171,7 @@ class KernelSocket(TimedSocket):
         return super().sendmsg(buffers, *rest)
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
-        data, control, _, _ = self.recvmsg(_READ_BYTES, _CONTROL_BYTES)
+        data, control, _, _ = self.recvmsg(READ_BYTES, _CONTROL_BYTES)
         self._stamp(control)
         if not data:
             self.note_close()
