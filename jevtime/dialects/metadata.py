@@ -18,9 +18,7 @@ _TIMING_HEADERS = (
     "x-total-time",
 )
 _COST_HEADER = "x-litellm-response-cost"
-_DURATION = re.compile(
-    r'([\w.-]{1,64}+)[^,]{0,200}?;\s*+dur="?+(\d{1,12}+\.?+\d*+(?:e-\d+)?+)', re.ASCII | re.IGNORECASE
-)
+_DURATION = re.compile(r'([\w.-]{1,64})[^,]{0,200}?;\s*dur="?(\d{1,12}\.?\d*(?:e-\d+)?)', re.ASCII | re.IGNORECASE)
 _NUMBER = re.compile(r"\d{1,12}\.?\d*(?:[eE]-\d+)?", re.ASCII)
 _NAME_LENGTH = 500
 _TIMED_SECTIONS = {

@@ -10,9 +10,10 @@ from jevtime.wire.loop import WatchedSelector
 
 @pytest.fixture
 def crowd():
-    """A selector with 150 sockets that have bytes waiting, and one more pair that is still quiet."""
+    """A selector among streams, with 150 sockets that have bytes waiting, and one more pair that is still quiet."""
     with ExitStack() as stack:
         watch = stack.enter_context(WatchedSelector())
+        watch.open_streams += 1
         pairs = [[stack.enter_context(end) for end in socket.socketpair()] for _ in range(151)]
         for ours, _ in pairs:
             watch.register(ours, selectors.EVENT_READ)
@@ -27,7 +28,6 @@ def sockets(ready):
 
 def test_an_urgent_socket_is_served_ahead_of_those_that_were_ready_before_it(crowd):
     watch, [(urgent, peer), *_] = crowd
-    watch.open_streams += 1
     watch.hurry(urgent)
     assert urgent not in sockets(watch.select(0))
     peer.send(b".")

@@ -30,6 +30,15 @@ class Backlog(Struct):
     summed_ns: int = 0
     rate_limited: int = 0  # the attempts that got a 429
 
+    def finish(self, decision: int) -> None:
+        if decision == self.start:
+            self.start += 1
+        else:
+            self.done_later.add(decision)
+        while self.start in self.done_later:
+            self.done_later.remove(self.start)
+            self.start += 1
+
     @property
     def done(self) -> int:
         return self.start + len(self.done_later)
@@ -114,13 +123,7 @@ class Progress:
         if decision >= backlog.reached:
             backlog.reached = decision + 1
         if attempt.last:
-            if decision == backlog.start:
-                backlog.start += 1
-            else:
-                backlog.done_later.add(decision)
-            while backlog.start in backlog.done_later:
-                backlog.done_later.remove(backlog.start)
-                backlog.start += 1
+            backlog.finish(decision)
 
     def _add_span(self, segment: int, span: Span) -> None:
         if span.load is None:
