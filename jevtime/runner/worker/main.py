@@ -51,7 +51,7 @@ class Worker:
         self._stop = StopSignal()
         self._is_stopped = False
         self._received_states: list[bytes] = []
-        self._mapped_states: MappedStates | None = None
+        self._shared_states: SharedStates | None = None
 
     def take(self, command: Command) -> None:
         if isinstance(command, Stop):
@@ -62,7 +62,7 @@ class Worker:
         elif isinstance(command, States):
             self._received_states += command.states
         elif isinstance(command, SharedStates):
-            self._mapped_states = MappedStates(command)
+            self._shared_states = command
         else:
             if not isinstance(command, Go) and not self._is_stopped:
                 self._stop = StopSignal()
@@ -85,7 +85,8 @@ class Worker:
         self._scenario = scenario = setup.scenario
         self._outbox.set_origin(setup.origin_ns)
         self._judges = {name: self._judge(name, setup) for name in scenario.judges(setup.arms)}
-        self._states = CaseStates(self._mapped_states or self._received_states, both_orders=scenario.orders == 2)
+        states = MappedStates(self._shared_states) if self._shared_states else self._received_states
+        self._states = CaseStates(states, both_orders=scenario.orders == 2)
         stamps: StampSource = "kernel" if self._wall else "read"
         proxies = {name: str(judge.pool.proxy.origin()) for name, judge in self._judges.items() if judge.pool.proxy}
         self._outbox.add(
