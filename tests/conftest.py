@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -21,6 +22,12 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.lower().endswith(("_proxy", "_api_key"))]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def short_collections():
+    """Fake judges are threads of this process, and a collection of all that it holds would pause them for long."""
+    gc.freeze()
 
 
 @pytest.fixture

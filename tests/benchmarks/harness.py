@@ -78,6 +78,12 @@ def jevtime(url, *options, arm="", load="", tables="", command="run", meanwhile=
     return open_run(out), used
 
 
+def case_tables(states):
+    """Writes a case file, and gives the scenario's tables for it."""
+    Path("cases.jsonl").write_text("".join(json.dumps({"state": state}) + "\n" for state in states))
+    return '[cases]\nfile = "cases.jsonl"\n[questions.verdict]\ntype = "choice"\ncriteria = ["allow", "hold", "deny"]'
+
+
 def wrk(url, in_flight, seconds):
     """Its median in milliseconds, and what it used."""
     Path("post.lua").write_text(

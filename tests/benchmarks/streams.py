@@ -1,24 +1,28 @@
 """First-token error under load: refjudge streams 300 tokens, the first after 50 ms and then 100 a second."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks.harness import aiperf, jevtime, refjudge, row
+from tests.benchmarks.harness import aiperf, case_tables, jevtime, refjudge, row
 
 HOLD_US, TOKENS, GAP_US, SECONDS = 50_000, 300, 10_000, 12
 STREAMS = (64, 256, 1024, 2048, 4096)
+CASES = 20_000  # none is sent twice, so the log keeps every reply
 PATH = "/v1/chat/completions"
 
 
 def ours(judge, streams):
     """Each first token against the true time that refjudge gives for it, and the reported figures against theirs."""
     options = ("--concurrency", streams, "--duration", SECONDS)
-    run, _ = jevtime(judge.url + PATH, *options, arm=f"stream = true\n{judge.arm}")
+    cases = case_tables(f"Case {number}. " + "word " * 160 for number in range(CASES))
+    run, _ = jevtime(judge.url + PATH, *options, arm=f"stream = true\n{judge.arm}", tables=cases)
     measured, true = np.array([(each["first_token_ns"], int(each["request_id"])) for each in run.attempts()]).T / 1e6
     figures = run.summary()["arms"]["ref"]
     reported = figures["latency_ms"]["first_token"]
+    shutil.rmtree(run.path)
     return [
         *(f"{error:.3f}" for error in np.percentile(abs(measured - true), [50, 99])),
         f"{reported['median'] - np.median(true):.3f}",

@@ -9,11 +9,10 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.harness import aiperf, jevtime, measure, refjudge, row, wrk
+from tests.benchmarks.harness import aiperf, case_tables, jevtime, measure, refjudge, row, wrk
 
 SECONDS, IN_FLIGHT, ROUNDS = 20, 64, 3
 CHAT = "/v1/chat/completions"
-QUESTION = '[questions.verdict]\ntype = "choice"\ncriteria = ["allow", "hold", "deny"]'
 
 
 @dataclass(frozen=True)
@@ -67,12 +66,11 @@ def k6(judge, workload):
 
 
 def ours(judge, workload):
-    Path("cases.jsonl").write_text("".join(json.dumps({"state": state}) + "\n" for state in workload.states()))
     run, used = jevtime(
         judge.url + workload.path,
         *("--concurrency", IN_FLIGHT, "--duration", SECONDS),
         arm=workload.arm + judge.arm,
-        tables=f'[cases]\nfile = "cases.jsonl"\n{QUESTION}',
+        tables=case_tables(workload.states()),
     )
     assert json.loads((run.path / "summary.json").read_text())["arms"]["ref"]["coverage"] == 1
     shutil.rmtree(run.path)
