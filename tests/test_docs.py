@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,20 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def kind_of(line):
+    """Neighbours of one kind do not depend on each other, and mostly wait, so they run at the same time."""
+    if re.match("jevtime (time|run|sweep) ", line) and "--resume" not in line:
+        return "measures"
+    return "reads" if re.match("jevtime (report|compare|check|cascade) ", line) else object()
+
+
+def run_line(line):
+    assert "typesafe" not in line or "--dry-run" in line
+    done = subprocess.run(line, shell=True, capture_output=True, text=True, timeout=120)
+    saw_noise = "--baseline" in line and done.returncode == 1 and "median<=10x" in done.stdout
+    assert done.returncode == 0 or saw_noise, f"{line}\n{done.stdout}{done.stderr}"
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name)
 def test_commands_and_programs_run(page, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
@@ -34,11 +50,9 @@ def test_commands_and_programs_run(page, monkeypatch):
 
         for program in blocks(page, "python"):
             exec(local(program), {})
-        for line in "".join(blocks(page, "sh")).splitlines():
-            assert "typesafe" not in line or "--dry-run" in line
-            done = subprocess.run(local(line), shell=True, capture_output=True, text=True, timeout=120)
-            saw_noise = "--baseline" in line and done.returncode == 1 and "median<=10x" in done.stdout
-            assert done.returncode == 0 or saw_noise, f"{line}\n{done.stdout}{done.stderr}"
+        for _, lines in groupby("".join(blocks(page, "sh")).splitlines(), key=kind_of):
+            with ThreadPoolExecutor(4) as threads:
+                list(threads.map(run_line, map(local, lines)))
             for file in Path().glob("*.toml"):
                 file.write_text(local(file.read_text()))
 
