@@ -120,6 +120,6 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False)
         knee=bend.level,
         knee_place=bend.place,
         slo=held,
-        sizing=sizing(sweep.need if sweep else None, held, swept),
+        sizing=sizing(sweep.need if sweep else None, held, swept, arm.run.manifest.scenario.is_remote(arm.name)),
         cascade=live_cascade(arm, whole),
     )

@@ -13,10 +13,13 @@ from jevtime.analysis.figures import Figures
 from jevtime.analysis.levels import client_limits
 from jevtime.dialects.own_words import said_in
 from jevtime.model.arms import GenerativeArm, ServerArm
+from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE
 from jevtime.model.table import Attempts
 from jevtime.model.vocabulary import COMPLETE, status_reason
 from jevtime.stats.confidence import auroc
 
+_ALIAS = re.compile(r"[-:](latest|preview)$")
+_NO_CALL_MS = 2  # code that is quicker asks no server
 _WITHOUT_GOLD = 0.83  # the share that one answer is taken to deserve, so that 98% are a warning
 FEWEST_FOR_P95 = 59  # with fewer, more than one sample in twenty lies wholly below the true p95
 
@@ -91,6 +94,19 @@ def cache_hits(arm: ArmFacts) -> Iterator[str]:
         yield f"{hits:,} replies say that their whole input was cached"
 
 
+def cache_unchecked(arm: ArmFacts) -> Iterator[str]:
+    scenario = arm.data.run.manifest.scenario
+    for judge in scenario.judges_of(arm.data.name):
+        if not (scenario.load.markers and scenario.servers.get(judge, ServerArm()).is_code):
+            continue
+        warm_up = arm.data.rows.phase.only("warmup").calls_to(judge)
+        verdicts = arm.data.scored.first_pass.calls_to(judge).outcome.only("compliant")
+        unmarked_ns = verdicts.interval_ns[~verdicts.marker]
+        raised = len(warm_up) and not warm_up.outcome.among("compliant", "invalid").any()
+        if raised and len(unmarked_ns) and np.median(unmarked_ns) > _NO_CALL_MS * 1e6:
+            yield "it raised on the warm-up's filler, so a cache behind it would go unnoticed"
+
+
 def truncated(arm: ArmFacts) -> Iterator[str]:
     for server, calls in arm.servers():
         if cut := len(calls.reason.only("truncated")):
@@ -100,9 +116,9 @@ def truncated(arm: ArmFacts) -> Iterator[str]:
 
 def model_alias(arm: ArmFacts) -> Iterator[str]:
     settings = arm.data.settings
-    if isinstance(settings, ServerArm) and re.search(r"[-:](latest|preview)$", settings.model or ""):
-        versions = [model for model in arm.figures.served_models if model != settings.model]
-        yield f"{settings.model} is an alias, which moves" + (f"; it was served as {versions[0]}" if versions else "")
+    names_a_version = any(not _ALIAS.search(model) for model in arm.figures.served_models)
+    if isinstance(settings, ServerArm) and _ALIAS.search(settings.model or "") and not names_a_version:
+        yield f"{settings.model} is an alias, which moves, and the server did not say which version it served"
 
 
 def rate_capped(arm: ArmFacts) -> Iterator[str]:
@@ -114,7 +130,8 @@ def rate_capped(arm: ArmFacts) -> Iterator[str]:
 
 def model_changed(arm: ArmFacts) -> Iterator[str]:
     for _, calls in arm.servers():
-        if len(served := list(calls.model.counts())) > 1:
+        served = [model for model in calls.model.counts() if model != STUDENT_ON_A_LEARNT_CASE]
+        if len(served) > 1:
             yield f"the served model changed: {', '.join(served[:5])}"
 
 
@@ -143,6 +160,11 @@ def client_limited(arm: ArmFacts) -> Iterator[str]:
     ]
     if strains:
         yield "; ".join(strains[:3])
+
+
+def learnt_cases(arm: ArmFacts) -> Iterator[str]:
+    if learnt := len(arm.data.scored.learnt_cases):
+        yield f"the student was trained on {learnt:,} of these cases, so they are left out of its accuracy"
 
 
 def one_answer(arm: ArmFacts) -> Iterator[str]:

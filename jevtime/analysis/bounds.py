@@ -17,7 +17,9 @@ from jevtime.stats.dependence import jackknife_interval, mean_over_time, share_o
 from jevtime.stats.estimates import ONE_SIDED_MISS
 from jevtime.stats.holding import latency_figure
 
+WELL_APART = 1.25  # one arm's bounds leave out the drift between arms, so figures that follow speed need this much
 _JACKKNIFE_GROUPS = 20
+_JUST_UNDER = 1 - 1e-6
 
 
 class Bounded(Struct, frozen=True):
@@ -45,12 +47,28 @@ def bounded(arm: ArmData, summary: ArmSummary, figure: str, question: str | None
         return _rate(arm, summary, counts_verdicts=figure == "throughput")
     if figure == "cost_per_1000":
         return _cost(arm, summary)
-    exact = {
-        "assigned": summary.assigned,
-        "achieved_rate": summary.throughput.achieved_rate,
-        "slo_rate": summary.slo.held if summary.slo else None,
-    }
+    if figure == "slo_rate":
+        return _slo_rate(summary)
+    exact = {"assigned": summary.assigned, "achieved_rate": summary.throughput.achieved_rate}
     return Bounded(exact[figure])
+
+
+def rates_held(summary: ArmSummary) -> Interval | None:
+    """The highest rate that holds a sweep's limit is at least the first of these, and under the second."""
+    if summary.slo is None:
+        return None
+    held = summary.slo.held or 0
+    missed = summary.level(summary.slo.missed_level)
+    if missed is None or missed.client_limited:
+        return held, math.inf
+    return held, missed.rate or WELL_APART * max(held, summary.slo.missed or 0)  # a closed loop's rate is measured
+
+
+def _slo_rate(summary: ArmSummary) -> Bounded:
+    if summary.slo is None or (rates := rates_held(summary)) is None:
+        return Bounded(None)
+    held, missed = rates
+    return Bounded(summary.slo.held, (held, missed * _JUST_UNDER))
 
 
 def _scaled_like_mean(value: float, terms: Array, inverse: bool) -> Interval:

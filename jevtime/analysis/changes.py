@@ -21,8 +21,8 @@ _AS_SPEED: dict[Direction, Conclusion] = {"lower": "faster", "higher": "slower"}
 class Remedy(Struct, frozen=True):
     """What would settle an unsure conclusion."""
 
-    needs: Literal["samples", "turns", "time", "duration", "same_load", "known_costs"]
-    amount: float | None = None  # times as many samples, or seconds
+    needs: Literal["samples", "turns", "time", "duration", "same_load", "known_costs", "cache_price", "sweep"]
+    amount: float | None = None  # times as many samples, seconds, or a rate
 
 
 class Measured(Struct, frozen=True):

@@ -10,7 +10,6 @@ says what is good enough there.
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from jevtime.analysis.contest import Contest
 from jevtime.analysis.gaps import Aspect, Gap
@@ -121,20 +120,15 @@ def _all_limits(contest: Contest, requirements: Sequence[str]) -> list[Limit]:
 
 def _check(contest: Contest, name: str, limits: list[Limit]) -> Checked:
     own = [limit for limit in limits if limit.arm in (None, name)]
-    findings = [finding for limit in own for finding in _findings(contest, name, limit)]
+    findings = [
+        finding for limit in own for finding in against_limit(contest.whole.arms[name], contest.arms[name], limit)
+    ]
     if not contest.arms[name].assigned:
         return Checked(verdict="unsure", findings=[])
     verdicts = {finding.verdict for finding in findings}
     if "fails" in verdicts or name not in contest.answering:
         return Checked(verdict="fails", findings=findings)
     return Checked(verdict="unsure" if "unsure" in verdicts else "holds", findings=findings)
-
-
-def _findings(contest: Contest, name: str, limit: Limit) -> Iterator[Finding]:
-    """A gate fails a rate that was not shown to hold. A report must not say that it was missed."""
-    for finding in against_limit(contest.whole.arms[name], contest.arms[name], limit):
-        is_open = limit.figure == "slo_rate" and not limit.is_upper and contest.may_hold(name, limit.value)
-        yield replace(finding, verdict="unsure") if finding.verdict == "fails" and is_open else finding
 
 
 def _within_limits(contest: Contest, limits: list[Limit]) -> Limits:

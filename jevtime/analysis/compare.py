@@ -55,6 +55,7 @@ def compare(a: RunArms, b: RunArms) -> Comparison:
         arms[label] = _changes(Sides(a.arms[first], b.arms[second], twin), arms=len(matched))
         changes = changed_settings(_arm_settings(a.arms[first]), _arm_settings(b.arms[second]))
         differences += [f"{label}: {change}" for change in changes]
+        differences += [f"{label}: the code in {file} changed" for file in _edited(a.arms[first], b.arms[second])]
     return Comparison(
         arms=arms,
         paired_cases=int(np.isin(twin[b.sent_cases], a.sent_cases).sum()),
@@ -83,6 +84,17 @@ def _arm_settings(arm: ArmData) -> dict[str, object]:
     served = ", ".join(sorted(arm.rows.model.counts()))
     settings = masked_scenario(arm.run.manifest.scenario, Masker([])).arms[arm.name]  # as this version would store it
     return {**msgspec.to_builtins(settings), "served model": served or None}
+
+
+def _edited(a: ArmData, b: ArmData) -> list[str]:
+    before, after = _code_checksums(a), _code_checksums(b)
+    return [file for file in before if file in after and before[file] != after[file]]
+
+
+def _code_checksums(arm: ArmData) -> dict[str, str]:
+    manifest = arm.run.manifest
+    judges = manifest.scenario.judges_of(arm.name)
+    return {file: checksum for judge in judges for file, checksum in manifest.code_sha256.get(judge, {}).items()}
 
 
 def _run_differences(a: RunData, b: RunData, paired: int) -> Iterator[str]:

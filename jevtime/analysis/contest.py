@@ -10,13 +10,11 @@ from msgspec import Struct
 
 from jevtime.analysis.arm_summary import ArmSummary
 from jevtime.analysis.arms import RunArms
-from jevtime.analysis.bounds import bounded
+from jevtime.analysis.bounds import WELL_APART, bounded, rates_held
 from jevtime.analysis.gaps import SAME_COST, Aspect, Gap, Gaps, Standing
 from jevtime.analysis.pairs import Pair, by_speed
 from jevtime.stats.holding import USUAL_FAILURES
 from jevtime.stats.speeds import pair_miss
-
-_WELL_APART = 1.25  # one arm's bounds leave out the drift between arms, so figures that follow speed need this much
 
 
 class _Range(Struct, frozen=True):
@@ -55,11 +53,6 @@ class Contest:
         """The gap, where the arm is surely the worse."""
         gap = None if arm == rival else self.gap(aspect, arm, rival)
         return gap if gap and gap.standing == "worse" else None
-
-    def may_hold(self, name: str, rate: float) -> bool:
-        """Whether a sweep leaves it open that the arm holds this rate."""
-        load = _load_held(self.arms[name])
-        return load is not None and rate < load.high
 
     def may_win(self, aspect: Aspect, name: str) -> bool:
         """Nothing wins by failing. In the shares, a missing verdict already counts against the arm."""
@@ -103,13 +96,13 @@ class Contest:
         elif aspect == "load":  # the one that missed a rate that the other held
             standing = "better" if own.low >= other.high else "worse" if other.low >= own.high else "unsure"
         else:
-            standing = _by_ranges(own, other, apart=_WELL_APART)
+            standing = _by_ranges(own, other, apart=WELL_APART)
         return Gap(aspect=aspect, arm=arm, rival=rival, standing=standing)
 
     def _in_cost(self, arm: str, rival: str, own: _Range, other: _Range) -> Standing:
         both = self.arms[arm], self.arms[rival]
         follows_speed = any(each.cost_per_hour for each in both) and not self.is_sweep
-        standing = _by_ranges(own, other, apart=_WELL_APART if follows_speed else 1 + SAME_COST)
+        standing = _by_ranges(own, other, apart=WELL_APART if follows_speed else 1 + SAME_COST)
         if standing != "unsure":
             return standing
         if max(own.high, other.high) <= (1 + SAME_COST) * min(own.low, other.low):
@@ -138,14 +131,10 @@ def _by_ranges(own: _Range, other: _Range, apart: float) -> Standing:
 
 
 def _load_held(arm: ArmSummary) -> _Range | None:
-    if arm.slo is None:
+    if (rates := rates_held(arm)) is None:
         return None
-    held = arm.slo.held or 0
-    missed = arm.level(arm.slo.missed_level)
-    if missed is None or missed.client_limited:
-        return _Range(value=held, low=held, high=math.inf)
-    most = missed.rate or _WELL_APART * max(held, arm.slo.missed or 0)  # a closed loop's rate is itself measured
-    return _Range(value=held, low=held, high=most)
+    held, missed = rates
+    return _Range(value=held, low=held, high=missed)
 
 
 def _cost_at_load_held(arm: ArmSummary) -> _Range | None:

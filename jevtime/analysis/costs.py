@@ -12,9 +12,10 @@ class Costs(Struct, frozen=True):
     """USD for one assigned decision."""
 
     by_use: float | None  # as far as it is known
-    most_by_use: float | None  # if each unpriced attempt cost the most that it could
+    most_by_use: float | None  # if each unpriced attempt and cache write cost the most that it could
     by_the_hour: float | None  # None where there is an hourly price and no steady rate
     unpriced_attempts: int
+    unpriced_cache_writes: int
 
     def total(self, by_use: float | None) -> float | None:
         return None if by_use is None or self.by_the_hour is None else by_use + self.by_the_hour
@@ -42,11 +43,13 @@ def by_the_hour(arm: ArmData, rates: Throughput) -> float | None:
 def costs(arm: ArmData, rates: Throughput, assigned: int) -> Costs:
     billed = known(arm.scored.first_pass.cost)
     unpriced = arm.scored.unpriced()
+    surcharges = known(arm.scored.first_pass.cost_ceiling - arm.scored.first_pass.cost)
     total = float(billed.sum()) if len(billed) else None
-    most = None if total is None else finite(total + unpriced.cost_ceiling.sum())
+    most = None if total is None else finite(total + unpriced.cost_ceiling.sum() + surcharges.sum())
     return Costs(
         by_use=ratio(total, assigned),
         most_by_use=ratio(most, assigned),
         by_the_hour=by_the_hour(arm, rates),
         unpriced_attempts=len(unpriced),
+        unpriced_cache_writes=len(surcharges),
     )

@@ -57,6 +57,7 @@ class Figures(Struct, frozen=True):
     cost_per_1000: float | None
     cost_is_lower_bound: bool  # some attempts may have been billed for an unknown amount
     unpriced_attempts: int
+    unpriced_cache_writes: int  # attempts that wrote to a cache, where that has no price
     most_cost_per_1000: float | None  # if each of those cost the most that it could
     use_cost_per_1000: float | None  # without the hourly price
     cost_per_hour: float
@@ -98,6 +99,7 @@ def figures(arm: ArmData) -> Figures:
         cost_per_1000=cost and cost * 1000,
         cost_is_lower_bound=each.by_use is not None and each.most_by_use != each.by_use,
         unpriced_attempts=each.unpriced_attempts,
+        unpriced_cache_writes=each.unpriced_cache_writes,
         most_cost_per_1000=most_cost and most_cost * 1000,
         use_cost_per_1000=each.by_use and each.by_use * 1000,
         cost_per_hour=hourly_price(arm),

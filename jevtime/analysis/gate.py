@@ -148,6 +148,8 @@ def _measure(run: AnalysedRun, against: _Against, figure: str, question: str | N
         return sides.accuracy(question)
     before = bounded(sides.a.whole, against.baseline.figures[sides.a.whole.name], figure, question)
     after = bounded(sides.b.whole, run.figures[sides.b.whole.name], figure, question)
+    if figure == "slo_rate":  # its bounds are the gap between two levels, and no error of sampling
+        before, after = Bounded(before.value), Bounded(after.value)
     return Measured(a=before.value, b=after.value, scale="difference", estimate=_unpaired(before, after))
 
 

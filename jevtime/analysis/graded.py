@@ -97,6 +97,8 @@ class FirstDecisions:
         self._index = index
         self._scored = scored
         rows = scored.decided.where(scored.decided.decision < len(index.run.cases))
+        if len(scored.learnt_cases):
+            rows = rows.where(~np.isin(rows.case, scored.learnt_cases))
         if index.run.manifest.imported:  # a log of timings alone says nothing about quality
             answered = np.array([bool(index.run.kept[row].answers) for row in rows.row_numbers.tolist()], bool)
             rows = rows.where(answered | ~rows.outcome.among("compliant"))

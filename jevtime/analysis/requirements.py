@@ -51,10 +51,12 @@ def against_limit(arm: ArmData, summary: ArmSummary, limit: Limit) -> Iterator[F
         remedy = None
         if verdict == "unsure":
             remedy = _samples_to_settle(limit, figure)
-            if limit.kind == "rate" and summary.throughput.needs_s:
+            if limit.figure == "slo_rate":
+                remedy = Remedy("sweep", limit.value)
+            elif limit.kind == "rate" and summary.throughput.needs_s:
                 remedy = Remedy("duration", summary.throughput.needs_s)
             elif limit.figure == "cost_per_1000" and summary.cost_is_lower_bound:
-                remedy = Remedy("known_costs")
+                remedy = Remedy("known_costs" if summary.unpriced_attempts else "cache_price")
         yield Finding(
             verdict=verdict,
             subject=subject(arm, question),

@@ -8,9 +8,11 @@ from msgspec import Struct
 from jevtime.analysis.figures import Figures
 from jevtime.analysis.levels import LevelFigures, Slo
 from jevtime.model.scenario import Scenario
+from jevtime.model.vocabulary import status_reason
 
 _HOURS_A_MONTH = 730
 _SECONDS_A_DAY = 86_400
+_QUOTA_S = 60
 
 
 class BreakEven(Struct, frozen=True):
@@ -30,6 +32,7 @@ class Sizing(Struct, frozen=True):
     could_be_fewer: bool  # no load was found that misses the limit, or the client was the limit
     monthly_cost: float | None
     cost_is_lower_bound: bool
+    quota_untested: bool  # a remote judge held that rate for too short a time to use up a minute's allowance
 
 
 def break_evens(
@@ -56,7 +59,7 @@ def break_evens(
     return points
 
 
-def sizing(need_per_s: float | None, slo: Slo | None, swept: list[LevelFigures]) -> Sizing | None:
+def sizing(need_per_s: float | None, slo: Slo | None, swept: list[LevelFigures], is_remote: bool) -> Sizing | None:
     """It takes the traffic to be split evenly over replicas that are like the one measured, and on all month."""
     if need_per_s is None or slo is None:
         return None
@@ -77,4 +80,11 @@ def sizing(need_per_s: float | None, slo: Slo | None, swept: list[LevelFigures])
         could_be_fewer=bool(replicas and replicas > 1) and (missed is None or missed.client_limited),
         monthly_cost=monthly_cost,
         cost_is_lower_bound=held is not None and held.cost_is_lower_bound,
+        quota_untested=is_remote and held is not None and _may_hide_a_quota(held, swept),
     )
+
+
+def _may_hide_a_quota(held: LevelFigures, swept: list[LevelFigures]) -> bool:
+    """Levels that met a quota have measured it."""
+    has_met_one = any(status_reason(429) in level.attempt_reasons for level in swept)
+    return (held.throughput.window_s or 0) < _QUOTA_S and not has_met_one

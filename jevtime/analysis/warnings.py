@@ -23,6 +23,7 @@ Code = Literal[
     "overloaded",
     "drift",
     "cache_hits",
+    "cache_unchecked",
     "truncated",
     "model_alias",
     "rate_capped",
@@ -31,6 +32,7 @@ Code = Literal[
     "rate_limited",
     "short_window",
     "client_limited",
+    "learnt_cases",
     "one_answer",
     "no_verdict",
 ]
@@ -92,6 +94,10 @@ _ARM_WARNINGS: dict[Code, tuple[Callable[[ArmFacts], Iterator[str]], str]] = {
         arm_warnings.cache_hits,
         "They are in the repeat row, not the headline; --fresh marks every request.",
     ),
+    "cache_unchecked": (
+        arm_warnings.cache_unchecked,
+        "If it calls a server, let it take any text, or use --fresh; if not, set markers = false.",
+    ),
     "truncated": (arm_warnings.truncated, "Raise max_tokens, or ask for less reasoning."),
     "model_alias": (arm_warnings.model_alias, "Pin a version, so that runs stay comparable."),
     "rate_capped": (
@@ -106,6 +112,7 @@ _ARM_WARNINGS: dict[Code, tuple[Callable[[ArmFacts], Iterator[str]], str]] = {
         arm_warnings.client_limited,
         "That describes the client, not the judge: add --workers, raise max_in_flight or lower the load.",
     ),
+    "learnt_cases": (arm_warnings.learnt_cases, "Time it on other cases for a surer figure."),
     "one_answer": (
         arm_warnings.one_answer,
         "Check the question and the prompt, since a judge that always says the same tells you nothing.",

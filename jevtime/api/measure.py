@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Source = str | PathLike[str] | Mapping[str, Any]
 _LEVEL_S = 10
+_MOST_IN_FLIGHT = 8192  # by default, for a slow judge at a high rate
 _LOADS = {"rate", "concurrency"}
 
 
@@ -70,6 +71,10 @@ def make_plan(
     functions = LiveFunctions()
     table["arms"] = functions.named(table.get("arms", {}))
     table["load"] = _load_table(table.get("load", {}), load or {}, sweep)
+    lacks_duration = isinstance(table["load"], dict) and "duration" not in table["load"]
+    has_default_duration = lacks_duration and bool(sweep and sweep.levels)
+    if has_default_duration:
+        table["load"]["duration"] = _LEVEL_S
     if load and isinstance(defaults := table.get("defaults"), dict):  # an option for all arms replaces a default
         table["defaults"] = {key: value for key, value in defaults.items() if load.get(key) is None}
     if limit is not None and isinstance(table.setdefault("cases", {}), dict):
@@ -83,8 +88,6 @@ def make_plan(
             raise InputError("load.passes does not go with a sweep")
     except InputError as error:
         raise InputError(f"{path}: {error}" if path else str(error)) from None
-    if "max_in_flight" not in table["load"]:
-        scenario = _within_open_files(scenario)
     folder = path.parent if path else Path()
     plan = Plan(
         scenario=scenario,
@@ -93,7 +96,10 @@ def make_plan(
         folder=folder,
         sweep=sweep,
         functions=functions.pickled,
+        has_default_duration=has_default_duration,
     )
+    if "max_in_flight" not in table["load"]:
+        plan = _with_default_cap(plan)
     plan = _with_arrival_log(plan, is_option=bool(load and load.get("arrivals")))
     check_plan(plan)
     return plan
@@ -103,7 +109,7 @@ def _with_arrival_log(plan: Plan, is_option: bool) -> Plan:
     """An option's file is relative to the working folder. A scenario's is only read for the runs that have a rate."""
     if (log := file_and_column(plan.load.arrivals or "")) is None:
         return plan
-    if not (plan.is_search or any(level.rate for level in plan.levels)):
+    if not plan.is_paced:
         if is_option:
             raise InputError("--arrivals needs --rate, to which the log is scaled; in a sweep, --slo does too")
         return plan
@@ -123,14 +129,17 @@ def _load_table(written: Any, options: Mapping[str, Any], sweep: Sweep | None) -
         return written  # building the scenario reports it
     if sweep or given.keys() & _LOADS:
         written = {key: value for key, value in written.items() if key not in _LOADS}
-    defaults: dict[str, Any] = {}
-    if sweep:
-        defaults = {"duration": _LEVEL_S} if sweep.levels else {"arrivals": "poisson"}
+    defaults = {"arrivals": "poisson"} if sweep and not sweep.levels else {}
     return defaults | written | given
 
 
-def _within_open_files(scenario: Scenario) -> Scenario:
+def _with_default_cap(plan: Plan) -> Plan:
+    load = replace(plan.load, max_in_flight=_within_open_files(plan.scenario, plan.load.max_in_flight))
+    room = _within_open_files(plan.scenario, _MOST_IN_FLIGHT) if plan.is_paced else 0
+    return replace(plan, scenario=replace(plan.scenario, load=load), room_in_flight=room)
+
+
+def _within_open_files(scenario: Scenario, in_flight: int) -> int:
     """The default max_in_flight gives way to the machine's limit."""
     judges = max(len(scenario.judges_of(name)) for name in scenario.arms)
-    room = max(1, make_room(scenario.load.max_in_flight * judges) // judges)
-    return replace(scenario, load=replace(scenario.load, max_in_flight=room))
+    return max(1, make_room(in_flight * judges) // judges)

@@ -19,7 +19,7 @@ from jevtime.analysis.summary import Summary, in_full, summarise
 from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempt_blocks, read_attempts, read_records, read_run
 from jevtime.model.errors import InputError, hint
-from jevtime.model.question import Answer
+from jevtime.model.question import Answer, Question
 from jevtime.model.records import Event
 from jevtime.model.run import RunData
 from jevtime.model.scenario import Load
@@ -50,13 +50,13 @@ class Run:
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
         """Each attempt's record, with every field, its case's id, `interval_ms` and `start_unix_s`."""
         cases = read_cases(self.path)
-        questions = self._manifest.scenario.questions
+        names = {name: _names_by_label(question) for name, question in self._manifest.scenario.questions.items()}
         for segment, block in read_attempt_blocks(self.path):
             for attempt, start_s in zip(block, starts_unix_s(segment, block).tolist(), strict=True):
                 if warmup or attempt.phase == "scored":
                     fields = asdict(attempt)
-                    fields["answers"] = _by_question(questions, attempt.answers)
-                    fields["original"] = _by_question(questions, attempt.original)
+                    fields["answers"] = _by_question(names, attempt.answers)
+                    fields["original"] = _by_question(names, attempt.original)
                     fields["case"] = cases[attempt.case].id if attempt.case >= 0 else None
                     fields["interval_ms"] = None if attempt.interval_ns is None else attempt.interval_ns / 1e6
                     fields["start_unix_s"] = None if math.isnan(start_s) else start_s
@@ -149,10 +149,19 @@ class Run:
         return plan_cascade(self.arms.named(first), self.arms.named(fallback), question, goal, share, seed)
 
 
-def _by_question(questions: Iterable[str], answers: tuple[Answer, ...]) -> dict[str, dict[str, Any]]:
-    if not answers:
+def _by_question(names: dict[str, dict[str, str]], answers: tuple[Answer, ...]) -> dict[str, dict[str, Any]]:
+    """`names` has each question's names by label. A score's label is the position of its level."""
+    return {
+        question: asdict(answer) | {"name": by_label.get(answer.label, answer.label)}
+        for (question, by_label), answer in zip(names.items(), answers, strict=False)
+    }
+
+
+def _names_by_label(question: Question) -> dict[str, str]:
+    if question.type != "score":
         return {}
-    return dict(zip(questions, map(asdict, answers), strict=False))
+    levels = zip(question.options, question.descriptions, strict=True)
+    return {label: str(level) for label, level in levels if isinstance(level, str | int | float)}
 
 
 def open_run(path: str | PathLike[str]) -> Run:

@@ -160,7 +160,7 @@ def fit(
         raise InputError("--teacher and --run go together")
     how = Training(features=features, holdout=holdout, seed=seed, disagreements_first=disagreements_first)
     fits = fit_student(scenario, out, how, run=Run(run) if run else None, teacher=teacher)
-    note = "Figures are on the held-out cases. Time the student on other cases than these: it has seen their answers."
+    note = "Figures are on the held-out cases. A run leaves the others out of the student's accuracy too."
     show([_fit_table(fits, has_teacher=bool(teacher)), Paragraph(note, "quiet")])
     features_option = f" --features {features}" if features else ""
     say(f"\nWrote {out}. To serve it: jevtime serve student {out}{features_option}")

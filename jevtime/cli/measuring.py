@@ -72,7 +72,7 @@ def sweep(
     slo: Annotated[str | None, Option(metavar="'p95<300ms'", help="Find the highest rate that holds this.")] = None,
     need: Annotated[str | None, Option(metavar="50/s", help="With --slo: the replicas and cost for this rate.")] = None,
     duration: Annotated[
-        str | None, Option(metavar="10s", help="Of each level. Default: 10s; a search chooses.")
+        str | None, Option(metavar="10s", help="Of each level. Default: 10s, or up to 2m for a slow, free judge.")
     ] = None,
     out: Out = None,
     arms: Arms = None,

@@ -66,7 +66,7 @@ def _forecast(plan: "Plan") -> None:
     ]
     note = (
         f"Nothing was sent. {len(plan.cases):,} cases. Requests include the shortest warm-up and no retries; in a "
-        "timed run or a search their number depends on the judge. Costs take 4 bytes as a token and every reply as "
+        "timed run or a sweep their number depends on the judge. Costs take 4 bytes as a token and every reply as "
         "max_tokens long."
     )
     show([Grid(("judge", "requests", "estimated cost", "cost per 1,000"), rows), Paragraph(note, "quiet")])

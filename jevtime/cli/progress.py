@@ -85,14 +85,14 @@ class ProgressView:
         active, self._active = self._active, set()
         for arm, progress in self._arms.items():
             if arm in active:
-                say(f"{arm}: {progress.count()} decided, {progress.figures()[0]} compliant")
+                say(f"{arm}: {progress.count()} decided, {progress.figures()[0]} answered")
 
     def draining(self) -> None:
         say("Stopping: waiting for the requests in flight. Ctrl-C again quits at once.")
 
     def _table(self) -> Table:
-        table = Table("arm", "", "", box=None, pad_edge=False, header_style="cyan")
-        for header in ("decided", "coverage", "median ms", "p95 ms"):
+        table = Table("judge", "", "", box=None, pad_edge=False, header_style="cyan")
+        for header in ("decided", "answered", "median ms", "p95 ms"):
             table.add_column(header, justify="right", no_wrap=True)
         for arm, each in self._arms.items():
             bar = ProgressBar(each.total, each.before + each.decided, width=10) if each.total else ""

@@ -120,6 +120,8 @@ class Dialect(ABC):
             )
             if cost is not None and (reading.cost is None or price.is_by_use):
                 reading.cost = cost
+                if reading.cache_write_tokens and (surcharge := price.most_surcharge(reading.cache_write_tokens)):
+                    reading.cost_ceiling = cost + surcharge
 
     def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
         if len(chunks) == 1:

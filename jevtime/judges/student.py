@@ -1,5 +1,6 @@
 """The student verifier: a scorer for each question, its checkpoint, and its System One route."""
 
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from jevtime.judges.serving import Handler, Rejected, json_response, questions_o
 from jevtime.model.errors import InputError
 from jevtime.model.marker import unmarked
 from jevtime.model.question import Question
+from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE
 from jevtime.model.table import Array
 from jevtime.scenario.text import open_text
 
@@ -32,6 +34,11 @@ class Checkpoint(Struct, frozen=True):
     format: int
     features: str  # a name only: a checkpoint never says what code to run
     questions: dict[str, Learnt]
+    learnt_states: tuple[str, ...] = ()  # their fingerprints
+
+
+def fingerprint(state: Any) -> str:
+    return blake2b(msgspec.json.encode(state, order="sorted"), digest_size=8).hexdigest()
 
 
 def distribution(scorer: Scorer, features: Any) -> Array:
@@ -44,6 +51,7 @@ class Student:
     def __init__(self, checkpoint: Checkpoint, features: Features) -> None:
         self.routes: dict[str, Handler] = {"/v1/systemone": self._system_one}
         self._learnt = checkpoint.questions
+        self._learnt_states = frozenset(checkpoint.learnt_states)
         self._features = features
         self._scorers = {name: Scorer(len(learnt.options), learnt.scorer) for name, learnt in self._learnt.items()}
 
@@ -70,7 +78,8 @@ class Student:
             answers = self.answer(body["state"], questions)
         except InputError as error:
             raise Rejected(422, str(error)) from None
-        return json_response({"model": MODEL, "answers": answers, "usage": {"input_tokens": 0, "output_tokens": 0}})
+        model = STUDENT_ON_A_LEARNT_CASE if fingerprint(unmarked(body["state"])) in self._learnt_states else MODEL
+        return json_response({"model": model, "answers": answers, "usage": {"input_tokens": 0, "output_tokens": 0}})
 
 
 def load_student(path: Path, features: str | None) -> Student:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from jevtime.dialects import DIALECTS
 from jevtime.judges.features import Features, load_features
 from jevtime.judges.scorer import Scorer
-from jevtime.judges.student import CHECKPOINT_FORMAT, Checkpoint, Learnt, distribution
+from jevtime.judges.student import CHECKPOINT_FORMAT, Checkpoint, Learnt, distribution, fingerprint
 from jevtime.model.arms import ServerArm
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError
@@ -110,17 +110,23 @@ def train(
     gold = gold_targets(cases, questions)
     learnt = {}
     fits = {}
+    learnt_cases: set[int] = set()
     for name, question in questions.items():
         taught = {case: target for case, target in targets[name].items() if not is_held_out[case]}
         if not taught:
             raise InputError(f"no case to learn {name!r} from: give the question a gold `label`, or use --teacher")
+        learnt_cases.update(taught)
         epochs = max(_LEAST_EPOCHS, min(_MOST_EPOCHS, _MOST_STEPS // len(taught)))
         scorer = Scorer(outputs=len(question.options))
         scorer.fit(features.of, taught, epochs=epochs, seed=how.seed, disagreements_first=how.disagreements_first)
         learnt[name] = Learnt(type=question.type, options=question.options, scorer=scorer.save())
         said = {case: int(distribution(scorer, features.of(case)).argmax()) for case in held_out}
         fits[name] = _grade(said, gold=gold[name], targets=targets[name], trained_on=len(taught))
-    return Checkpoint(format=CHECKPOINT_FORMAT, features=features_name, questions=learnt), fits
+    states = sorted({fingerprint(msgspec.json.decode(cases[case].state)) for case in learnt_cases})
+    checkpoint = Checkpoint(
+        format=CHECKPOINT_FORMAT, features=features_name, questions=learnt, learnt_states=tuple(states)
+    )
+    return checkpoint, fits
 
 
 def _clusters(cases: Sequence[Case]) -> Array:

@@ -7,10 +7,12 @@
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
+from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE
 from jevtime.model.run import Timeline
 from jevtime.model.table import Array, Attempts
 from jevtime.model.vocabulary import COMPLETE, MAY_HAVE_BEEN_READ, Population
@@ -51,6 +53,11 @@ class Scored:
         self._cached_steps = self.complete.where(self.complete.cached & self.complete.folded).decision_key
         self.uncached = self.complete.where(~self.from_cache(self.complete) & ~self.complete.folded)
         self.headline = self.uncached.outcome.only("compliant")
+
+    @cached_property
+    def learnt_cases(self) -> Array:
+        """Those that a student says it was trained on. They are timed, but tell nothing of its quality."""
+        return np.unique(self.rows.model.only(STUDENT_ON_A_LEARNT_CASE).case)
 
     def from_cache(self, rows: Attempts) -> Array:
         if not len(self._cached_steps):
@@ -105,13 +112,16 @@ class Scored:
         cases = rows.case[order]
         ms = self.latency_ns(population)[order] / 1e6
         slack_ns = self.slack_ns(population)
+        right = rows.right[order]
+        if len(self.learnt_cases):
+            right = np.where(np.isin(cases, self.learnt_cases), np.nan, right)
         waits = Waits(
             ms=ms,
             least_ms=ms - slack_ns[order] / 1e6 if slack_ns.any() else ms,
             cases=cases,
             clusters=run.clusters[cases],
             seconds=seconds[order],
-            right=rows.right[order],
+            right=right,
         )
         return waits.where(~np.isnan(ms))
 

@@ -3,6 +3,7 @@
 from jevtime.model.bounds import Dollars, Section
 
 _MILLION = 1e6
+_DEAREST_WRITE = 2  # times the input price, which Anthropic asks for a cache that lasts an hour
 
 
 class Price(Section, frozen=True):
@@ -10,7 +11,7 @@ class Price(Section, frozen=True):
     output: Dollars = 0
     cached: Dollars | None = None  # input read from a cache; as `input` unless given
     request: Dollars = 0  # per answered request
-    cache_write: Dollars | None = None  # input written to a cache; as `input` unless given
+    cache_write: Dollars | None = None  # input written to a cache; at least `input` unless given
     hour: Dollars = 0  # for the server, whether it is busy or not
 
     @property
@@ -38,7 +39,14 @@ class Price(Section, frozen=True):
         per_million += self.input * plain_tokens
         return self.request + per_million / _MILLION
 
+    def most_surcharge(self, cache_write_tokens: int) -> float:
+        """How much `of` may be short, where writing to a cache has no price of its own."""
+        if self.cache_write is not None:
+            return 0
+        return (_DEAREST_WRITE - 1) * self.input * cache_write_tokens / _MILLION
+
     def at_most(self, input_tokens: int, output_tokens: int) -> float:
         """Whatever a cache does with the input."""
-        dearest_input = max(self.input, self.cached or 0, self.cache_write or 0)
+        dearest_write = _DEAREST_WRITE * self.input if self.cache_write is None else self.cache_write
+        dearest_input = max(self.input, self.cached or 0, dearest_write)
         return self.request + (dearest_input * input_tokens + self.output * output_tokens) / _MILLION

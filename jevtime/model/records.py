@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 STILL_LOADING = (502, 503)  # the statuses with which a started server says "not yet"
 LONGEST_REPLY = 2**18  # the characters that an attempt keeps of its reply
 SIMULATED = "simulated-"  # how the simulator's model names begin
+STUDENT_ON_A_LEARNT_CASE = "jevtime-student (learnt case)"  # the model's name in such a reply
 
 
 class Reading(Struct, omit_defaults=True, gc=False):
@@ -42,6 +43,7 @@ class Reading(Struct, omit_defaults=True, gc=False):
     reasoning_tokens: int | None = None  # the part of the output that the server counts as reasoning
     input_cut: bool = False
     cache_write_tokens: int | None = None  # the part of the input that was written to a cache
+    cost_ceiling: float | None = None  # set when it may have been billed, and `cost` is unknown or a lower bound
 
 
 class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
@@ -62,7 +64,6 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     original: tuple[Answer, ...] = ()  # on a swapped pair: the first order's answers, to which `answers` are aligned
     marker: str = ""
     cached: bool = False
-    cost_ceiling: float | None = None  # set when it may have been billed and its cost is unknown
     scheduled_ns: int | None = None
     began_ns: int | None = None  # the decision's first start, if it is not this attempt's
     status: int = 200
@@ -85,7 +86,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
 
     @property
     def most_cost(self) -> float:
-        return (self.cost_ceiling if self.cost is None else self.cost) or 0
+        return self.cost_ceiling or self.cost or 0
 
 
 class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):

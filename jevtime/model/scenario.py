@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
 from jevtime.model.bounds import Count, InFlight, Pause, Rate, Retries, Seconds, Section, Seed
-from jevtime.model.endpoint import Address, address_of
+from jevtime.model.endpoint import LOOPBACK, Address, address_of
 from jevtime.model.question import Question
 from jevtime.model.vocabulary import ArmOrder
 
@@ -55,7 +55,7 @@ class Level(Section, frozen=True):
 
     concurrency: InFlight | None = None
     rate: Rate | None = None
-    duration: Seconds | None = None  # where a search chose it
+    duration: Seconds | None = None  # where jevtime chose it
 
     def __str__(self) -> str:
         if self.rate is not None:
@@ -124,6 +124,11 @@ class Scenario(Section, frozen=True):
         """Equal for judges on one server. Each arm of the user's own code has a process to itself."""
         arm = self.servers[judge]
         return judge if arm.is_code else address_of(arm.url)
+
+    def is_remote(self, name: str) -> bool:
+        """Whether the arm is known to call another machine."""
+        servers = (self.servers[judge] for judge in self.judges_of(name) if judge in self.servers)
+        return any(server.url and address_of(server.url).host != LOOPBACK for server in servers)
 
     def judges(self, names: list[str]) -> list[str]:
         return list(dict.fromkeys(judge for name in names for judge in self.judges_of(name)))

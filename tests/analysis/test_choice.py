@@ -5,9 +5,12 @@ import json
 import pytest
 
 from jevtime import InputError
+from jevtime.analysis.gate import Gate, check
 from jevtime.analysis.summary import summarise
 from jevtime.model.records import Event
 from jevtime.model.scenario import Level
+from jevtime.report.text.findings import line_of
+from jevtime.report.text.money import sizings
 from tests.support.fixtures import GOLD, attempt, build_run
 from tests.support.simulation import Judge, errors, simulate, timing
 
@@ -162,3 +165,16 @@ def test_a_rate_that_a_sweep_did_not_try_is_unsure_and_not_missed():
     run = swept([12, 30])
     verdicts = [limits_of(run, f"slo_rate>={rate}").arms["local"].verdict for rate in (12, 15, 30)]
     assert verdicts == ["holds", "unsure", "fails"]
+    gate = Gate(requirements=[f"local.slo_rate>={rate}" for rate in (12, 15, 30)], tolerance=0.1, margin=0.25)
+    findings = check(run.analysed, gate)
+    assert [finding.verdict for finding in findings] == verdicts and "--rate 15" in line_of(findings[1]).remedy
+
+
+@pytest.mark.parametrize(
+    ("host", "duration", "is_said"),
+    [("judge.example", 10, True), ("judge.example", 120, False), ("localhost", 10, False)],
+)
+def test_short_levels_do_not_test_a_remote_judges_quota(host, duration, is_said):
+    judges = {"a": Judge(timing(), host=host)}
+    run = simulate(judges, levels=[Level(rate=10)], slo="p95<300ms", need=50, duration=duration)
+    assert ("quota by the minute was not tested" in " ".join(sizings(run.summary))) is is_said

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from jevtime.analysis.warnings import ADVICE, Code
-from jevtime.model.records import Event, Span
+from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE, Event, Span
 from jevtime.model.scenario import Level
 from tests.support.fixtures import GOLD, attempt, build_run, steady_run
 from tests.support.simulation import Judge, simulate, timing
@@ -28,6 +28,11 @@ def simulated(server, **load):
     return lambda _: simulate({"a": Judge(timing(**server))}, **load).summary
 
 
+def raising_on_filler(_):
+    keys = {"url": "", "python": "judge.py:judge"}
+    return simulate({"a": Judge(timing(), keys=keys, refuses_filler=True)}).summary
+
+
 SERIAL_100_S = Span("turn", "a", 0, 100 * 10**9, load=Level(concurrency=1))
 CAUSES = {
     "arm_stopped": built(others=[Event("arm_stopped", "a", message="no key")], finished=False),
@@ -40,6 +45,8 @@ CAUSES = {
     "overloaded": simulated({"slots": 1}, rate=50),
     "drift": built(lambda case: {"ms": 10 + case}),
     "cache_hits": built(lambda case: {"cached": case == 0}),
+    "cache_unchecked": raising_on_filler,
+    "learnt_cases": built(lambda case: {"model": STUDENT_ON_A_LEARNT_CASE if case % 2 else "jevtime-student"}),
     "truncated": steady(missing=1),
     "model_alias": built(model="jev-latest"),
     "rate_capped": built(others=[SERIAL_100_S], max_rpm=60),
@@ -71,9 +78,13 @@ def test_a_search_does_not_warn_of_the_levels_that_it_chose_to_probe(server):
     assert [warning.code for warning in summary.warnings] == ["rate_limited"] * bool(held.reasons)
 
 
-def test_an_alias_is_told_the_version_to_pin(tmp_path):
-    [warning] = built(lambda _: {"model": "jev-1.13"}, model="jev-latest")(tmp_path / "run").warnings
-    assert "it was served as jev-1.13" in warning.message
+@pytest.mark.parametrize(
+    ("served", "codes"),
+    [(["jev-1.13"], []), (["jev-latest"], ["model_alias"]), (["jev-1", "jev-2"], ["model_changed"])],
+)
+def test_an_alias_is_no_fault_where_the_server_names_one_version(tmp_path, served, codes):
+    summary = built(lambda case: {"model": served[case % len(served)]}, model="jev-latest")(tmp_path / "run")
+    assert [warning.code for warning in summary.warnings] == codes
 
 
 def test_a_reply_in_prose_is_quoted_without_its_envelope(tmp_path):

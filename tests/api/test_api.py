@@ -2,6 +2,8 @@ import asyncio
 import json
 
 import jevtime
+from jevtime.model.question import Question
+from tests.support.fixtures import attempt, build_run
 
 
 def test_a_run_from_inside_a_running_loop(judge):
@@ -14,3 +16,9 @@ def test_a_run_from_inside_a_running_loop(judge):
     assert [attempt["case"] for attempt in attempts] == ["b001", "b002", "b003", "b004"]
     assert attempts[0]["answers"]["verdict"]["label"] == "allow" and json.loads(attempts[0]["reply"])["model"] == "m-1"
     assert sum(attempt["phase"] == "warmup" for attempt in opened.attempts(warmup=True)) >= 3
+
+
+def test_a_scores_answer_has_the_name_of_its_level(tmp_path):
+    questions = {"grade": Question("score", criteria=list(range(1, 11)))}
+    [row] = build_run(tmp_path / "run", [attempt("a", 0, said="7")], questions=questions).attempts()
+    assert (row["answers"]["grade"]["label"], row["answers"]["grade"]["name"]) == ("7", "8")

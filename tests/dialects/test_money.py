@@ -119,3 +119,20 @@ def test_max_cost_is_refused_where_priced_output_has_no_cap():
     assert dialect_of(arm_of("http", price=PRICE, **HTTP), ONE).worst_cost(b"") is None
     capped = arm_of("http", price=Price(output=10), max_cost=1, most_output_tokens=100, **HTTP)
     assert dialect_of(capped, ONE).worst_cost(b"") == approx(0.001)
+
+
+def test_a_cache_write_with_no_price_makes_the_cost_a_lower_bound(judge, run):
+    usage = COUNTS | {"prompt_tokens_details": {"cache_write_tokens": 80}}
+    url = judge(lambda _: completion(usage=usage)).url
+    prices = {"bare": {"input": 1000}, "priced": {"input": 1000, "cache_write": 1250}}
+    made = run({name: {"url": url, "dialect": "chat", "model": "m", "price": price} for name, price in prices.items()})
+    bare, priced = (made.summary()["arms"][name] for name in prices)
+    assert (bare["cost_per_1000"], bare["most_cost_per_1000"]) == approx((100, 180)) and bare["cost_is_lower_bound"]
+    assert priced["cost_per_1000"] == approx(120) and not priced["cost_is_lower_bound"]
+    assert "price.cache_write" in made.report()
+
+
+def test_the_spend_cap_allows_for_a_cache_write_with_no_price():
+    price = Price(input=1)
+    usage = COUNTS | {"prompt_tokens_details": {"cache_write_tokens": 100}}
+    assert read(arm_of("chat", price=price), completion(usage=usage)).cost_ceiling == price.at_most(100, 10) == 200e-6

@@ -102,3 +102,19 @@ def test_a_feature_function_replaces_the_text_features_and_is_named_again_to_ser
         load_student(Path("student.json"), None)
     with pytest.raises(InputError, match="not a student checkpoint"):
         load_student(Path("mine.py"), None)
+
+
+def test_a_run_grades_a_student_only_on_the_cases_that_it_did_not_learn():
+    cases = {"cases": {"limit": 100}}
+    [fit] = fit_student(ARMS | cases, Path("student.json"), Training()).values()
+    with served("student", "student.json") as url:
+        summary = jevtime.run(
+            {"arms": {"s": {"dialect": "systemone", "url": url}}} | cases, "run", fresh=True
+        ).summary()
+    quality = summary["arms"]["s"]["quality"]["verdict"]
+    assert (summary["arms"]["s"]["assigned"], quality["n"], quality["accuracy"]) == (100, fit.held_out, fit.accuracy)
+    assert {"learnt_cases", "model_changed"} & {each["code"] for each in summary["warnings"]} == {"learnt_cases"}
+    older = json.loads(Path("student.json").read_text())
+    del older["learnt_states"]
+    Path("older.json").write_text(json.dumps(older))
+    assert load_student(Path("older.json"), None)

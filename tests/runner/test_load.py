@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from jevtime import open_run
-from tests.support.fake import MARKER, after, verdict
+from tests.support.fake import MARKER, after, http, verdict
 from tests.support.programs import JEVTIME, free_port, served, wait_for
 
 
@@ -142,3 +142,22 @@ def test_workers_on_a_local_ray_cluster(judge, cli, scenario):
     assert host["arms"]["a"]["outcomes"]["compliant"] == len(server.scored) == 60
     assert host["arms"]["a"]["throughput"] == summary["arms"]["a"]["throughput"]
     assert len(list(Path("run/log").glob("*.jsonl"))) == 3
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_a_run_at_a_rate_keeps_its_schedule_through_an_outage(judge, run, recovers):
+    calls = count()
+
+    def behave(request):
+        number = next(calls) if request.scored else 20
+        return http(status=503) if number >= 5 and (number < 45 or not recovers) else verdict()
+
+    made = run(server := judge(behave), limit=60, rate=100, warmup=0)
+    summary = made.summary()
+    assert not summary["partial"] and len(server.requests) == 60
+    assert summary["arms"]["a"]["reasons"] == {"http_503": 40 if recovers else 55}
+
+
+def test_it_still_stops_an_arm_that_never_answered(judge, run):
+    summary = run(judge(lambda _: http(status=503)), rate=50, duration=60, warmup=0).summary()
+    assert summary["partial"] and summary["arms"]["a"]["assigned"] < 3000

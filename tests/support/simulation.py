@@ -44,6 +44,7 @@ class Judge:
     status: object = None  # a function of the same, which gives an error's status or None
     accuracy: float = 1.0
     tells_cached: bool = False
+    refuses_filler: bool = False
     tokens: object = None  # a function of the same, which gives the call's `Tokens`
     keys: dict = field(default_factory=dict)
     host: str = "127.0.0.1"  # never contacted
@@ -121,6 +122,8 @@ class SimulatedRun:
     def _call(self, arm, case, marker, start_s):
         judge, rng = self.judges[arm], self._rng
         status = judge.status(case, rng) if judge.status and case >= 0 else None
+        if judge.refuses_filler and case < 0:
+            status = 500
         attempt = Attempt("compliant", arm=arm, case=case, marker=marker, start_ns=self._ns(start_s))
         end_s = start_s + 0.001
         if status is None:

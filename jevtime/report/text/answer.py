@@ -88,6 +88,10 @@ def _unknown_costs(summary: Summary) -> list[str]:
     for name, arm in summary.in_order():
         if arm.cost_is_lower_bound:
             most = f", which could make it {words.dollars(arm.most_cost_per_1000)}" if arm.most_cost_per_1000 else ""
-            unpriced = words.counted(arm.unpriced_attempts, "request")
-            sentences.append(f"{name}: its cost leaves out {unpriced} that may have been billed{most}.")
+            left_out = []
+            if arm.unpriced_attempts:
+                left_out.append(f"{words.counted(arm.unpriced_attempts, 'request')} that may have been billed")
+            if arm.unpriced_cache_writes:
+                left_out.append("any surcharge for writing to a cache (give price.cache_write)")
+            sentences.append(f"{name}: its cost leaves out {' and '.join(left_out)}{most}.")
     return first_few(sentences, "The costs of {} other judges leave some out too.")

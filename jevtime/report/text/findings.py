@@ -108,7 +108,7 @@ def findings(checked: Sequence[Finding], arms: Mapping[str, ArmSummary]) -> Iter
     if simulated := dict.fromkeys(line.subject for line in lines if line.simulated):
         yield Paragraph(f"Simulated: {', '.join(simulated)}.")
     rows = [[_MARKS[line.verdict], line.subject, line.requirement, line.found, line.interval] for line in lines]
-    yield Grid(("", "arm", "requirement", "found", "95% bounds"), rows, left=(0, 1, 2))
+    yield Grid(("", "judge", "requirement", "found", "95% bounds"), rows, left=(0, 1, 2))
     tally = Counter(line.verdict for line in lines)
     if tally["holds"] == len(lines):
         yield Paragraph(f"All {len(lines)} hold." if len(lines) > 1 else "It holds.", "strong")

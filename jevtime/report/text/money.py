@@ -49,6 +49,11 @@ def sizings(summary: Summary) -> list[str]:
             f"That assumes {_ARRIVALS[summary.run.arrivals]} at that rate for 730 hours a month, split evenly over "
             "replicas like the one measured, with none to spare."
         )
+    if untested := [name for name, size in sized.items() if size.quota_untested]:
+        sentences.append(
+            f"A quota by the minute was not tested for {words.some(untested)}, since the levels were shorter. "
+            "--duration 2m would show one."
+        )
     return sentences
 
 

@@ -6,6 +6,14 @@ from collections.abc import Iterable
 from jevtime.analysis.changes import HOPELESS_TIMES, Remedy
 from jevtime.report import words
 
+_WITHOUT_AN_AMOUNT = {
+    "turns": "time both as arms of one run that take turns, on enough cases for many turns",
+    "time": "run for some minutes, in case the servers' speeds wander apart",
+    "same_load": "time the baseline at this run's load, which differs from its own",
+    "known_costs": "allow a longer timeout, so that every reply says what it cost",
+    "cache_price": "give price.cache_write",
+}
+
 
 def in_words(what: Remedy) -> str:
     match what.needs:
@@ -15,16 +23,11 @@ def in_words(what: Remedy) -> str:
             return f"time about {float(f'{math.ceil(what.amount):.2g}'):g} times as many cases"
         case "samples":
             return "leave more room, since the figure sits at the limit"
-        case "turns":
-            return "time both as arms of one run that take turns, on enough cases for many turns"
-        case "time":
-            return "run for some minutes, in case the servers' speeds wander apart"
         case "duration":
             return f"run with a --duration of {what.amount:g}s or more"
-        case "same_load":
-            return "time the baseline at this run's load, which differs from its own"
-        case "known_costs":
-            return "allow a longer timeout, so that every reply says what it cost"
+        case "sweep":
+            return f"sweep with --rate {what.amount:g}, and a longer --duration if that was tried"
+    return _WITHOUT_AN_AMOUNT[what.needs]
 
 
 def to_settle(topic: str, remedies: Iterable[Remedy | None]) -> list[str]:

@@ -13,6 +13,8 @@ that is being measured does not make a slow server look dead.
 
 A judge with a fallback behind it is never examined, since its failures are what that arm is there to show. Once it has
 left a probe unanswered it is down, and that arm sends it no more probes until it answers again.
+
+Nor is one in a run at a rate, once it has answered. The run keeps its schedule, and so records the outage.
 """
 
 from typing import Literal
@@ -50,6 +52,10 @@ class Health(Struct, frozen=True):
                 return replace(self, failures_in_a_row=self.failures_in_a_row + 1)
             case "nothing":
                 return self
+
+    def has_answered(self, finished_decisions: int) -> bool:
+        """Whether some of them came before these failures."""
+        return finished_decisions > self.failures_in_a_row
 
     def is_worth_waiting_for(self, has_fallback: bool) -> bool:
         """Whether a probe should let the server catch up."""

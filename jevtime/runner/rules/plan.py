@@ -24,6 +24,8 @@ class Plan(Struct, frozen=True, dict=True):
     sweep: Sweep | None = None
     arrival_log: ArrivalLog | None = None
     functions: dict[str, bytes] = {}  # pickled, by the `python` that stands for each; never stored
+    has_default_duration: bool = False  # of a sweep's levels, which may then grow
+    room_in_flight: int = 0  # how far a default max_in_flight may grow for a slow judge
 
     @property
     def load(self) -> Load:
@@ -32,6 +34,10 @@ class Plan(Struct, frozen=True, dict=True):
     @property
     def is_search(self) -> bool:
         return self.sweep is not None and not self.sweep.levels
+
+    @property
+    def is_paced(self) -> bool:
+        return self.is_search or any(level.rate for level in self.levels)
 
     @property
     def levels(self) -> Sequence[Level]:

@@ -93,7 +93,8 @@ class Progress:
         return len(self._sittings)
 
     def caches(self, arm: str, judge: str) -> bool:
-        return judge in self.caching or bool(warm_up.caches(self.warm_ups[arm, judge]))
+        is_code = self._plan.scenario.servers[judge].is_code
+        return judge in self.caching or warm_up.may_cache(self.warm_ups[arm, judge], is_code)
 
     def latency_ns(self, arm: str) -> int:
         """Of one call to each of the arm's judges, as the warm-up found it."""
@@ -142,11 +143,10 @@ class Progress:
 
     def _most_lost(self, arm: str, level: Level, backlog: Backlog) -> int:
         """Those in flight at a kill, and those whose records were on their way. A turn's first is sent on at once."""
-        load = self._plan.load
         mean_s = backlog.summed_ns / backlog.attempts / 1e9 if backlog.summed_ns else None
         if level.rate is not None:
             longest_s = 2 * mean_s if mean_s else self._plan.scenario.timeout_s(arm)
-            in_flight = min(load.max_in_flight, level.rate * longest_s + 1)
+            in_flight = min(self._plan.room_in_flight or self._plan.load.max_in_flight, level.rate * longest_s + 1)
             per_s = level.rate
         else:
             in_flight = level.concurrency or 1

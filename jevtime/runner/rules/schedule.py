@@ -18,7 +18,7 @@ from msgspec.structs import asdict, replace
 from jevtime.dialects import DIALECTS
 from jevtime.model.marker import make_marker
 from jevtime.model.scenario import Level
-from jevtime.runner.rules import warm_up
+from jevtime.runner.rules import lengths, warm_up
 from jevtime.runner.rules.marking import Marking, marker_seed, policy_of
 from jevtime.runner.rules.pacing import Replay
 from jevtime.runner.rules.plan import Plan
@@ -26,6 +26,7 @@ from jevtime.runner.rules.progress import Backlog, Progress
 from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, usual_in_flight
 
 _WAVES = 12  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
+_SLOTS_FOR_EACH = 4  # request that is usually in flight, since load slows a judge
 _USUAL_SERIAL_TURN = 10
 _QUICK_SERIAL_TURN_NS = 10**8  # a quick judge's turn may grow to this length, which is short against a machine's wander
 _FEWEST_QUICK_ROUNDS = 50
@@ -73,16 +74,19 @@ def next_warm_up_marker(plan: Plan, progress: Progress, arm: str, judge: str, sa
     calls = progress.warm_ups[arm, judge]
     policy = policy_of(plan, judge, caches=judge in progress.caching)
     call = warm_up.next_call(calls, plan.load.warmup, looks_for_cache=policy == "reused")
+    if DIALECTS[plan.scenario.servers[judge].dialect].always_marked and policy == "always":
+        seed = marker_seed(salt, arm, judge, level=0)
+        first_marker = Marking(policy=policy, seed=seed, case_count=len(plan.cases)).marker(decision=0)
+        is_last = call is not None and len(calls) == plan.load.warmup - 1
+        went_on = call is None and len(calls) > plan.load.warmup and calls[-1].marker != first_marker
+        if is_last or went_on:  # so that the first case finds the prompt cached
+            return first_marker
     if call is None:
         return None
     if policy == "never":
         return ""
     if call == "repeat":
         return calls[-1].marker
-    has_shared_prefix = DIALECTS[plan.scenario.servers[judge].dialect].always_marked and policy == "always"
-    if has_shared_prefix and len(calls) == plan.load.warmup - 1:  # so that the first case finds the prompt cached
-        seed = marker_seed(salt, arm, judge, level=0)
-        return Marking(policy=policy, seed=seed, case_count=len(plan.cases)).marker(decision=0)
     return make_marker(salt, arm, judge, len(calls))
 
 
@@ -105,6 +109,8 @@ def _load_of(plan: Plan, progress: Progress, arm: str, level: int) -> Level | No
 
 
 def _work(plan: Plan, progress: Progress, arm: str, load: Level, level: int, pass_number: int) -> Work:
+    if load.rate and lengths.may_lengthen(plan, progress, arm):
+        load = progress.loads.get((arm, level)) or lengths.paced_level(plan, load.rate, progress.latency_ns(arm))
     total = plan.decisions_at(load)
     unsent: frozenset[int] = frozenset()
     if pass_number:
@@ -206,6 +212,13 @@ def _turn(plan: Plan, progress: Progress, work: Work, boundary: int | None, salt
     )
     if work.total is None:
         left_ns = _duration_ns(plan) - work.backlog.window_ns
+        if lengths.may_lengthen(plan, progress, work.arm):
+            return TimedTurn(
+                **asdict(common),
+                length_ns=left_ns,
+                fewest_per_slot=lengths.fewest_per_slot(work.load.concurrency or 1),
+                longest_ns=lengths.LONGEST_LEVEL_S * 10**9 - work.backlog.window_ns,
+            )
         return TimedTurn(
             **asdict(common),
             length_ns=min(left_ns, boundary - work.backlog.window_ns) if boundary else left_ns,
@@ -214,7 +227,15 @@ def _turn(plan: Plan, progress: Progress, work: Work, boundary: int | None, salt
         )
     if work.load.rate is not None:
         replay = _replay(plan, count=work.total, in_flight=usual_in_flight(work.load.rate, common.latency_ns))
-        return PacedTurn(**asdict(common), rate=work.load.rate, earliest_stop=int(stop), replay=replay)
+        return PacedTurn(
+            **asdict(common),
+            rate=work.load.rate,
+            earliest_stop=int(stop),
+            replay=replay,
+            wanted_slots=min(
+                plan.room_in_flight, math.ceil(_SLOTS_FOR_EACH * work.load.rate * common.latency_ns / 1e9)
+            ),
+        )
     return CountedTurn(**asdict(common), stop=int(stop))
 
 

@@ -79,6 +79,10 @@ class PacedTurn(Turn, frozen=True, kw_only=True):
     total: int
     earliest_stop: int
     replay: Replay | None = None
+    wanted_slots: int = 0  # where that is more, it replaces max_in_flight
+
+    def slots(self, load: Load) -> int:
+        return len(range(self.worker, max(load.max_in_flight, self.wanted_slots), self.workers))
 
     def _numbers(self) -> Iterator[int]:
         return iter(range(self.start, self.total))

@@ -2,6 +2,7 @@
 
 Each call sends filler under a new marker. Where a cache would go unnoticed, the last one repeats the call before it.
 If that comes back sooner, more such pairs follow until it is clear whether the judge caches.
+A judge whose calls are still getting quicker is then sent a few more.
 """
 
 import math
@@ -20,6 +21,11 @@ _LEAST_SAVING = 0.05  # of the time; a cache that saves less moves no figure muc
 _LEAST_SAVING_NS = 1_000_000
 _CLEAR_Z = 3.0
 _LAST_Z = 2.3  # at the last pair, a missed cache is the worse mistake
+_MOST_CALLS_TO_SETTLE = 20
+_LONGEST_SETTLING_NS = 30 * 10**9
+_WARMING_GAIN = 0.1  # of the time, over two calls
+_LEAST_WARMING_GAIN_NS = 2_000_000
+_AT_ONCE_NS = 15_000_000  # code that raises sooner has only looked at its input
 
 
 def next_call(calls: Sequence[Attempt], wanted: int, looks_for_cache: bool) -> Call | None:
@@ -30,8 +36,23 @@ def next_call(calls: Sequence[Attempt], wanted: int, looks_for_cache: bool) -> C
     if len(calls) < wanted:
         return "repeat" if looks_for_cache and len(calls) == wanted - 1 else "new"
     if not looks_for_cache or caches(calls) is not None or len(calls) >= wanted + 2 * (_MOST_PAIRS - 1):
-        return None
+        return "new" if wanted >= 2 and _is_still_warming(calls) else None
     return "new" if calls[-1].marker == calls[-2].marker else "repeat"
+
+
+def _is_still_warming(calls: Sequence[Attempt]) -> bool:
+    """Its latest new call is the quickest yet, and clearly quicker than those just before."""
+    first_uses: dict[str | int, int] = {}
+    for number, call in enumerate(calls):
+        if _is_answered(call):
+            first_uses.setdefault(call.marker or number, call.interval_ns or 0)
+    times_ns = list(first_uses.values())
+    if not 3 <= len(times_ns) < _MOST_CALLS_TO_SETTLE or sum(times_ns) > _LONGEST_SETTLING_NS:
+        return False
+    if not _is_answered(calls[-1]) or times_ns[-1] > min(times_ns):
+        return False
+    before_ns = times_ns[max(1, len(times_ns) - 3)]  # the very first call is slow for any judge
+    return before_ns - times_ns[-1] > max(_WARMING_GAIN * before_ns, _LEAST_WARMING_GAIN_NS)
 
 
 def failed(calls: Sequence[Attempt]) -> bool:
@@ -44,6 +65,18 @@ def typical_ns(calls: Sequence[Attempt]) -> int:
     answered = [call for call in _new_calls(calls) if _is_answered(call)]
     timed_out = [call for call in calls if call.reason == "timeout"]
     return statistics.median_low([call.interval_ns or 0 for call in answered or timed_out] or [0])
+
+
+def may_cache(calls: Sequence[Attempt], is_code: bool) -> bool:
+    """Of a finished warm-up. Where it could not tell, the answer is yes.
+
+    The exception is code that raises at once. It parses its state or looks it up, so a marker would break it too.
+    """
+    if len(calls) < 2:
+        return False
+    if any(map(_is_answered, calls)):
+        return caches(calls) is not False
+    return not is_code or min(call.interval_ns or 0 for call in calls) > _AT_ONCE_NS
 
 
 def caches(calls: Sequence[Attempt]) -> bool | None:

@@ -3,11 +3,14 @@
 import asyncio
 import math
 
+from msgspec.structs import replace
+
 from jevtime.model.records import Span
 from jevtime.model.scenario import Load
 from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.messages import PrepareTurn
 from jevtime.runner.rules.turns import PacedTurn, TimedTurn
+from jevtime.runner.worker.judge import Judge
 from jevtime.runner.worker.outbox import Outbox
 from jevtime.runner.worker.probes import Prober
 from jevtime.runner.worker.sender import Sender
@@ -34,6 +37,7 @@ class TurnLoop:
         self._in_flight = 0
         self._window_ns = 0  # of the spans so far
         self._is_over = False
+        self._latest_decision = turn.start - turn.workers  # of an open loop, as of its last examination or its end
         if isinstance(turn, PacedTurn):  # finding its place in the schedule takes time, so it is done beforehand
             self._schedule, self._schedule_end_ns = turn.schedule(load)
 
@@ -85,6 +89,7 @@ class TurnLoop:
         begin_ns = now_ns()
         end_ns = begin_ns + self._schedule_end_ns
         late_ns = 0
+        decision = self._latest_decision
         examination: asyncio.Task[None] | None = None
         async with asyncio.TaskGroup() as tasks:
             for index, (decision, offset_ns) in enumerate(self._schedule):
@@ -107,7 +112,9 @@ class TurnLoop:
                 late_ns = now_ns() - due_ns
                 # In a sweep, failing is a finding; the server is examined once it has drained.
                 if self._sender.needs_probe and not self._is_sweep and (examination is None or examination.done()):
+                    self._latest_decision = decision
                     examination = tasks.create_task(self._examine())
+        self._latest_decision = decision
         span.window_end_ns = min(end_ns + late_ns, stop.set_ns or end_ns + late_ns) - self._outbox.origin_ns
         self._is_over = True
 
@@ -118,9 +125,18 @@ class TurnLoop:
 
     async def _examine(self) -> None:
         for judge in self._sender.judges:
-            if not self._sender.has_fallback(judge):
-                await self._prober.examine(judge)
+            if self._sender.has_fallback(judge):
+                continue
+            if judge.health.is_suspect and self._is_an_outage(judge):
+                judge.health = replace(judge.health, failures_in_a_row=0)
+            await self._prober.examine(judge)
         self._sender.needs_probe = False
+
+    def _is_an_outage(self, judge: Judge) -> bool:
+        """A server that jevtime started will not come back, so it is examined like any other."""
+        if not isinstance(self._turn, PacedTurn) or self._is_sweep or judge.arm.start:
+            return False
+        return judge.health.has_answered(self._latest_decision // self._turn.workers - self._in_flight)
 
     async def recover(self) -> None:
         """Before another arm's turn, another level or the next serial call, the server works off what timed out."""

@@ -121,7 +121,7 @@ def test_a_cascade_a_price_and_a_spend_cap():
     both = {"first": "mine", "fallback": "dear", "threshold": 0.5}
     arm = timed({"mine": MINE, "dear": dear, "both": both}, arms=["both"]).summary()["arms"]["both"]
     assert (arm["quality"]["verdict"]["accuracy"], arm["cost_usd"]) == (pytest.approx(5 / 6), 1)
-    assert len(reasons(timed(dear | {"max_cost": 2.5}, out="capped", warmup=0))) == 2
+    assert len(reasons(timed(dear | {"max_cost": 3.5}, out="capped", warmup=0))) == 2
 
 
 def test_functions_of_a_notebook():

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from jevtime import InputError
+from jevtime.analysis.compare import compare
 from jevtime.dialects.code import CodeArm
 from jevtime.runner.coordinator.code_files import code_checksums
 from tests.support.own_code import MINE, stored_text, timed, write_judge
@@ -38,3 +39,12 @@ def test_the_files_of_the_code_are_found_and_no_others(keys, files):
     for name in ("judge.py", "__init__.py", "program", "calls.log"):
         Path("own", name).touch(mode=0o755)
     assert list(code_checksums(CodeArm(**keys), Path())) == files
+
+
+def test_a_comparison_lists_an_edited_file():
+    write_judge("judge = lambda state: 'allow'")
+    before = timed(MINE, out="before").arms
+    write_judge("judge = lambda state: 'deny'")
+    after = timed(MINE, out="after").arms
+    assert compare(before, after).differences == ["mine: the code in judge.py changed"]
+    assert compare(after, after).differences == []
