@@ -20,6 +20,7 @@ from jevtime.model.records import Reading
 
 _DONE = b"[DONE]"
 _EXACT = -1  # in place of a slack
+_MOST_UNSENT_TOKENS = 8  # an end token, and a code fence or tags that the server strips
 
 
 class _Step(Struct, gc=False):
@@ -107,6 +108,7 @@ class Stream:
         """The mean time between output tokens. Pieces are taken to be of one size, and the server counts the tokens.
 
         Reasoning that is counted apart may have been hidden or summed up, so then only the answer is timed.
+        A few more tokens than pieces were counted but never sent, so they are not in the time between the pieces.
         """
         tokens, reasoning_tokens = self._metadata.output_tokens, self._metadata.reasoning_tokens
         if not tokens or not self.has_token or (self.generation.hides_thoughts and not reasoning_tokens):
@@ -119,6 +121,8 @@ class Stream:
         total = pieces(self._steps[len(self._steps) - 1])
         if tokens <= 1 or not total:
             return None
+        if 0 < tokens - total <= min(_MOST_UNSENT_TOKENS, total / 2):
+            tokens = total
         first, last = self._steps.reaching(1, pieces), self._steps.reaching(total, pieces)
         # A read has the time of its last piece, so this holds however the reads fell.
         timed_tokens = tokens * (total - pieces(first)) / total

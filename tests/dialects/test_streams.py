@@ -64,6 +64,14 @@ def test_the_gap_between_tokens_is_the_same_however_the_reads_fell():
     assert gap_ms(ONE_BY_ONE, {}) is None
 
 
+@pytest.mark.parametrize(("pieces", "tokens", "gap"), [(11, 12, 10), (12, 17, 10), (100, 125, 8)])
+def test_a_few_tokens_that_are_counted_but_not_sent_do_not_speed_the_others_up(pieces, tokens, gap):
+    """llama-server counts the end token, and a code fence that it strips."""
+    documents = [*ANSWER, *[delta(content=" ")] * (pieces - len(ANSWER))]
+    reads = [(10 * number, [document]) for number, document in enumerate(documents)]
+    assert gap_ms(reads, {"completion_tokens": tokens}) == gap
+
+
 @pytest.mark.parametrize(
     "usage",
     [
