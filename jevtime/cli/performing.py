@@ -61,7 +61,12 @@ def _forecast(plan: "Plan") -> None:
     forecasts = [forecast(plan, arm) for arm in plan.arms]
     emit(printable(f"First request of {each.arm}, to {each.url}:\n{each.first_request}\n\n") for each in forecasts)
     rows = [
-        [each.arm, f"{each.requests:,}" if each.requests else "open", dollars(each.cost), dollars(each.cost_per_1000)]
+        [
+            each.arm,
+            f"{each.requests:,}" if each.requests else "open",
+            dollars(each.cost, at_least=each.has_hourly_price),
+            dollars(each.cost_per_1000, at_least=each.has_hourly_price),
+        ]
         for each in forecasts
     ]
     note = (
@@ -69,4 +74,6 @@ def _forecast(plan: "Plan") -> None:
         "timed run or a sweep their number depends on the judge. Costs take 4 bytes as a token and every reply as "
         "max_tokens long."
     )
+    if any(each.has_hourly_price for each in forecasts):
+        note += " They leave out hourly prices, since the time is not known yet."
     show([Grid(("judge", "requests", "estimated cost", "cost per 1,000"), rows), Paragraph(note, "quiet")])

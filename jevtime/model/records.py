@@ -117,11 +117,14 @@ class Event(Struct, frozen=True, omit_defaults=True, tag_field="record", tag="ev
     message: str = ""
 
 
+LOCAL_HOST = "local"  # runs are shared, so they do not name the machine that started them
+
+
 class Segment(Struct, frozen=True, tag_field="record", tag="segment"):
     """A segment's first record. Segments of one sitting on one host share a clock."""
 
     sitting: int  # 0, then one more for each resume
-    host: str
+    host: str  # LOCAL_HOST, or the name of another machine of a cluster
     started: str
     stamps: StampSource | None  # None where the segment timed nothing
     proxies: dict[str, str] = {}

@@ -26,6 +26,7 @@ class Forecast(Struct, frozen=True):
     requests: int | None  # None where it depends on the judge
     cost: float | None
     cost_per_1000: float | None
+    has_hourly_price: bool  # which the costs leave out
     first_request: str
 
 
@@ -95,6 +96,7 @@ def forecast(plan: Plan, name: str) -> Forecast:
         requests=calls and calls * len(judges),
         cost=None if cost_per_call is None or calls is None else cost_per_call * calls,
         cost_per_1000=None if cost_per_call is None else cost_per_call * scenario.orders * 1000,
+        has_hourly_price=any(price.hour for judge in judges if (price := scenario.servers[judge].price)),
         first_request=mask(request),
     )
 

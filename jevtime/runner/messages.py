@@ -38,6 +38,7 @@ class Setup(Struct):
     folder: Path  # the scenario's
     sitting: int
     origin_ns: int  # on the worker's own machine
+    coordinator_host: str
 
 
 class SendFiller(Struct):

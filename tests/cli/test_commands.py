@@ -79,6 +79,17 @@ def test_a_dry_run_shows_the_request_masked_and_sends_nothing(judge, cli, scenar
     assert "$0.00" in cli("time", "typesafe:jev-1.14.0", "--dry-run").stdout
 
 
+def test_a_dry_run_does_not_call_an_hourly_judge_free(cli):
+    shown = cli("time", "http://127.0.0.1:1/v1/systemone", "--set", "price.hour=1", "--dry-run").stdout
+    assert "at least $0.00" in shown and "leave out hourly prices" in " ".join(shown.split())
+
+
+def test_a_run_does_not_name_its_machine(judge, cli, scenario):
+    cli("run", scenario(judge().url), "--limit", 3, "--out", "run")
+    segments = [json.loads(file.read_text().splitlines()[0]) for file in Path("run/log").iterdir()]
+    assert [segment["host"] for segment in segments] == ["local", "local"]
+
+
 def test_init_writes_a_scenario_that_runs(judge, cli):
     Path("my cases.csv").write_text('ID;Text;Gold\n1;Delete it all;deny\n2;Say "hi" now;Allow\n')
     cli("init", "--cases", "my cases.csv", "--out", "sub/s.toml")

@@ -15,7 +15,7 @@ from jevtime.log.folder import LOCK, MANIFEST, locked, new_folder, timestamp, wr
 from jevtime.log.writer import LogWriter, next_sitting
 from jevtime.model.case import batches
 from jevtime.model.errors import InputError, RunError
-from jevtime.model.records import Event, Manifest, Segment
+from jevtime.model.records import LOCAL_HOST, Event, Manifest, Segment
 from jevtime.model.vocabulary import StampSource
 from jevtime.runner.coordinator.coordinator import Coordinator
 from jevtime.runner.coordinator.hosts import Door, check_hostable, code_arms
@@ -83,7 +83,7 @@ def launch(plan: Plan, options: Options) -> Ending:
         recorder = Recorder(LogWriter(folder), progress, options.observer)
         stack.callback(recorder.log.close)
         stack.callback(workers.close)  # before the log, since closing brings in the last records
-        recorder.write(Segment(sitting=sitting, host=socket.gethostname(), started=timestamp(), stamps=None))
+        recorder.write(Segment(sitting=sitting, host=LOCAL_HOST, started=timestamp(), stamps=None))
         workers.report_to(recorder)
         if busy_share > _BUSY_SHARE and not options.ray:
             recorder.write(Event("busy_machine", message=f"{busy_share:.0%}"))
@@ -152,7 +152,12 @@ def _set_up(workers: WorkerPool, plan: Plan, doors: dict[str, Door], sitting: in
     served = {name: doors[name].fitted(arm) for name, arm in code_arms(plan, plan.arms).items()}
     scenario = replace(plan.scenario, arms=plan.scenario.arms | served)
     setup = Setup(
-        scenario=scenario, arms=plan.arms, folder=plan.folder.absolute(), sitting=sitting, origin_ns=origin_ns
+        scenario=scenario,
+        arms=plan.arms,
+        folder=plan.folder.absolute(),
+        sitting=sitting,
+        origin_ns=origin_ns,
+        coordinator_host=socket.gethostname(),
     )
     try:
         replies = workers.ask([setup] * workers.size)

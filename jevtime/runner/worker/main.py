@@ -12,7 +12,7 @@ from typing import cast
 from jevtime.log.folder import timestamp
 from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
-from jevtime.model.records import Segment
+from jevtime.model.records import LOCAL_HOST, Segment
 from jevtime.model.vocabulary import StampSource
 from jevtime.runner.messages import (
     Command,
@@ -89,10 +89,11 @@ class Worker:
         self._states = CaseStates(states, both_orders=scenario.orders == 2)
         stamps: StampSource = "kernel" if self._wall else "read"
         proxies = {name: str(judge.pool.proxy.origin()) for name, judge in self._judges.items() if judge.pool.proxy}
+        host = socket.gethostname()
         self._outbox.add(
             Segment(
                 sitting=setup.sitting,
-                host=socket.gethostname(),
+                host=LOCAL_HOST if host == setup.coordinator_host else host,
                 started=timestamp(),
                 stamps=stamps,
                 proxies=proxies,
