@@ -119,7 +119,7 @@ def _all_limits(contest: Contest, requirements: Sequence[str]) -> list[Limit]:
 
 
 def _check(contest: Contest, name: str, limits: list[Limit]) -> Checked:
-    own = [limit for limit in limits if limit.arm in (None, name)]
+    own = [limit for limit in limits if limit.applies_to(name)]
     findings = [
         finding for limit in own for finding in against_limit(contest.whole.arms[name], contest.arms[name], limit)
     ]
@@ -154,7 +154,7 @@ def _within_limits(contest: Contest, limits: list[Limit]) -> Limits:
 def _may_fail(contest: Contest, name: str, limits: list[Limit]) -> bool:
     """Whether a limit says how many verdicts may be missing."""
     counts_failures = ("coverage", *DEADLINE_FIGURES)
-    is_limited = any(limit.figure in counts_failures and limit.arm in (None, name) for limit in limits)
+    is_limited = any(limit.figure in counts_failures and limit.applies_to(name) for limit in limits)
     return is_limited and not contest.arms[name].stopped
 
 

@@ -72,15 +72,14 @@ def check(run: AnalysedRun, gate: Gate) -> list[Finding]:
     findings = list(_completeness(run, gate))
     against = _baselines_by_arm(run, gate) if has_baseline else {}
     for limit in limits:
-        arms = [limit.arm] if limit.arm else list(run.arms.arms)
-        for arm in arms:
+        for arm in filter(limit.applies_to, run.arms.arms):
             if not limit.relative:
                 findings += against_limit(run.arms.arms[arm], run.figures[arm], limit)
-            elif limit.arm or arm != gate.baseline_arm:
+            elif arm != gate.baseline_arm or arm == limit.arm:
                 findings += _relative(run, arm, limit, against.get(arm, []))
     if not run.arms.run.manifest.sweep:
         for arm, baselines in against.items():
-            replaced = {limit.figure for limit in limits if limit.relative and limit.arm in (None, arm)}
+            replaced = {limit.figure for limit in limits if limit.relative and limit.applies_to(arm)}
             findings += _regressions(arm, baselines, gate, replaced, arms=len(against))
     return findings
 

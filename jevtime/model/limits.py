@@ -63,7 +63,8 @@ _FIGURES: dict[str, Kind] = {
 
 class Limit(Struct, frozen=True):
     text: str
-    arm: str | None
+    arm: str | None  # as typed
+    arms: tuple[str, ...]  # those that it names
     question: str | None
     figure: str
     kind: Kind
@@ -75,6 +76,9 @@ class Limit(Struct, frozen=True):
     def is_upper(self) -> bool:
         return self.comparison.startswith("<")
 
+    def applies_to(self, arm: str) -> bool:
+        return self.arm is None or arm in self.arms
+
     def met_by(self, figure: float | None) -> bool:
         return figure is not None and bool(_OPERATORS[self.comparison](round(figure, 9), round(self.value, 9)))
 
@@ -85,7 +89,8 @@ def parse_limit(
     if not (match := _FORM.fullmatch(text)):
         raise InputError(f"{text!r} is not a limit; write it in quotes, as in 'p95<300ms' or 'coverage>=99%'")
     name, comparison, sign, number, unit = match.groups()
-    arm, name = _strip_prefix(name, arms, kinds)
+    arms_by_name = _arms_by_name(arms, questions)
+    arm, name = _strip_prefix(name, arms_by_name, kinds)
     question, name = _strip_prefix(name, questions, kinds)
     figure = _figure_named(name, kinds)
     if figure is None:
@@ -104,6 +109,7 @@ def parse_limit(
     return Limit(
         text=text.strip(),
         arm=arm,
+        arms=tuple(arms_by_name[arm]) if arm else (),
         question=question,
         figure=figure,
         kind=kinds[figure],
@@ -111,6 +117,16 @@ def parse_limit(
         value=value,
         relative=relative,
     )
+
+
+def _arms_by_name(arms: Collection[str], questions: Collection[str]) -> dict[str, list[str]]:
+    """An arm's first words name all that begin so, as a grid's arms do. A whole name, or a question's, comes first."""
+    by_first_words: dict[str, list[str]] = {}
+    for arm in arms:
+        for space in re.finditer(" ", arm):
+            if (first_words := arm[: space.start()]) not in questions:
+                by_first_words.setdefault(first_words, []).append(arm)
+    return by_first_words | {arm: [arm] for arm in arms}
 
 
 def _figure_named(name: str, figures: Collection[str]) -> str | None:

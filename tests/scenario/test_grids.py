@@ -174,3 +174,15 @@ def test_a_mistake_is_told_what_to_do(text, message):
 def test_set_tells_where_another_tables_key_belongs(setting, message):
     with pytest.raises(InputError, match=message):
         with_settings({}, [setting])
+
+
+def test_a_limit_names_a_grid_or_part_of_one_by_its_first_words():
+    arms = ["g s:true t:0", "g s:true t:1", "g s:false t:0", "big", "big cached", "verdict only"]
+
+    def limited(text):
+        return list(filter(parse_limit(text, arms, ["verdict"]).applies_to, arms))
+
+    assert limited("g.p95<1s") == arms[:3]
+    assert limited("g s:true.first_token.p95<1s") == arms[:2]
+    assert limited("big.p95<1s") == ["big"]
+    assert limited("verdict.accuracy>=90%") == arms
