@@ -44,7 +44,8 @@ def share(value: float | None) -> str:
 def dollars(value: float | None, at_least: bool = False) -> str:
     if value is None:
         return NOTHING
-    decimals = _decimals(value, {10: 2, 0.01: 3}, 5) if value else 2
+    decimals = _decimals(value, {10: 2, 0.01: 3, 0.0001: 5}, 0) if value else 2
+    decimals = decimals or 1 - math.floor(math.log10(abs(value)))  # two digits, so that only what is free reads as 0
     return f"{'at least ' if at_least else ''}${value:,.{decimals}f}"
 
 

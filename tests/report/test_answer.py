@@ -8,6 +8,7 @@ from jevtime.analysis.compare import compare
 from jevtime.analysis.summary import summarise
 from jevtime.model.records import Event, Span
 from jevtime.model.scenario import Level
+from jevtime.report import words
 from jevtime.report.drawing import draw
 from jevtime.report.text.names import with_short_names
 from jevtime.report.text.outline import outline
@@ -148,3 +149,19 @@ def test_only_a_report_that_shows_agreement_works_it_out(tmp_path):
 def test_three_cases_give_no_impossible_interval_and_ask_for_more():
     text = said(simulate({"a": judge_of(30, accuracy=1), "b": judge_of(30, accuracy=0.5)}, cases=3))
     assert "95% interval -100.0 to 100.0" in text and "sits at the limit" not in text
+
+
+def test_judges_that_ran_in_blocks_are_told_how_to_take_turns():
+    judges = dict.fromkeys("ab", Judge(timing()))
+    assert 'set order = "interleaved"' in said(simulate(judges, cases=40, order="block"))
+    assert "interleaved" not in said(simulate(judges, cases=40))
+
+
+def test_a_marked_judge_with_cached_input_is_explained(tmp_path):
+    rows = [attempt("a", case, marker="123456789012", input_tokens=70, cached_tokens=44) for case in range(5)]
+    assert "A prefix that the cases share" in said(build_run(tmp_path / "run", rows))
+
+
+@pytest.mark.parametrize(("cost", "shown"), [(0, "$0.00"), (2.33e-6, "$0.0000023"), (0.00415, "$0.00415")])
+def test_only_what_is_free_reads_as_free(cost, shown):
+    assert words.dollars(cost) == shown

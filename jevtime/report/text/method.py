@@ -48,13 +48,16 @@ def _order(summary: Summary) -> Iterator[str]:
         yield "Only some of the judges took turns; the others' intervals are wider, to allow for drift."
     else:
         yield "The judges ran one after another, so the intervals are wider, to allow for drift."
+        if summary.run.order == "block" and not summary.is_sweep():
+            yield 'To have them take turns, set order = "interleaved" under [load].'
     if any(took_turns) and summary.run.arrivals != "closed":
         yield "Each had that rate only in its own turns; `sweep` shows whether a quota allows it for long."
 
 
 def _costs(summary: Summary) -> Iterator[str]:
     if any(arm.cost_per_hour for arm in summary.arms.values()):
-        yield f"An hourly price is spread over the cases at {'each' if summary.is_sweep() else 'this'} load."
+        load = "each load" if summary.is_sweep() else "this load"
+        yield f"An hourly price is spread over the cases as if {load} went on all hour."
 
 
 def _accuracy(summary: Summary) -> Iterator[str]:

@@ -171,6 +171,12 @@ def _caches(arms: dict[str, ArmSummary]) -> Iterator[Block]:
         if arm.marked_share or arm.cached_share
     )
     yield from section("Caches", ("judge", "requests marked to miss a cache", "input tokens cached"), rows)
+    if any(arm.marked_share and arm.cached_share for arm in arms.values()):
+        yield Paragraph(
+            "A marker hides what was sent earlier. A prefix that the cases share, such as the system text, may still "
+            "be cached. --fresh prevents that.",
+            "quiet",
+        )
 
 
 def _request_detail(arms: dict[str, ArmSummary]) -> Iterator[Block]:
