@@ -51,7 +51,8 @@ class ArmFacts(Struct, frozen=True):
 
 def few_samples(arm: ArmFacts) -> Iterator[str]:
     if any(0 < load.latency_ms.compliant.n < FEWEST_FOR_P95 for load in arm.chosen_loads):
-        yield f"the p95 rests on fewer than {FEWEST_FOR_P95} verdicts, too few to trust"
+        where = "at some loads, " if len(arm.chosen_loads) > 1 else ""
+        yield f"{where}the p95 rests on fewer than {FEWEST_FOR_P95} verdicts, too few to trust"
 
 
 def _is_overloaded(arm: ArmFacts) -> bool:
@@ -175,7 +176,7 @@ def one_answer(arm: ArmFacts) -> Iterator[str]:
         answer, times = max(quality.answers.items(), key=lambda item: item[1])
         gold_share = sum(quality.confusion[quality.options.index(answer)]) / quality.n if quality.n else _WITHOUT_GOLD
         if times / total >= max(0.9, gold_share + 0.15):
-            yield f"{times:,} of its {total:,} answers to {question!r} are {answer!r}"
+            yield f"{times:,} of {total:,} answers to {question!r} are {answer!r}"
 
 
 def no_verdict(arm: ArmFacts) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a report says to someone who has never used jevtime."""
 
+import itertools
 import re
 
 import pytest
@@ -165,3 +166,24 @@ def test_a_marked_judge_with_cached_input_is_explained(tmp_path):
 @pytest.mark.parametrize(("cost", "shown"), [(0, "$0.00"), (2.33e-6, "$0.0000023"), (0.00415, "$0.00415")])
 def test_only_what_is_free_reads_as_free(cost, shown):
     assert words.dollars(cost) == shown
+
+
+def test_a_sweep_doubts_a_miss_below_a_load_that_did_not_miss():
+    calls = itertools.count()
+    judge = Judge(timing(), slower=lambda case, rng: 30 if next(calls) < 60 else 1)
+    levels = [Level(rate=rate) for rate in (10, 20)]
+    text = said(simulate({"a": judge}, levels=levels, slo="p95<300ms", duration=10))
+    assert "a misses p95<300ms at 10/s. But it did not miss at 20/s" in text
+    assert "did not miss" not in said(swept([12, 30]))
+
+
+def test_replicas_from_a_sweep_that_found_no_limit_come_with_the_way_to_fewer():
+    assert "Fewer may do: sweep above 8.00/s" in said(swept([8], need=50))
+    assert "Fewer may do" not in said(swept([8, 30], need=50))
+
+
+def test_a_sweep_says_what_a_wait_is_where_it_shows_one():
+    levels = [Level(rate=10)]
+    judges = {"a": Judge(timing())}
+    assert "A wait runs from" in said(simulate(judges, levels=levels, slo="p99<1s", duration=10))
+    assert "A wait runs from" not in said(simulate(judges, levels=levels, slo="p95<1s", duration=10))

@@ -68,4 +68,7 @@ def _sizing(name: str, size: Sizing) -> str:
         unproven = "" if size.rate_per_replica >= size.need_per_s else ", but it was not shown to hold that rate"
         return f"At {need}, {name} costs {month}{unproven}."
     replicas = f"{'at most ' if size.could_be_fewer else ''}{words.counted(size.replicas, 'replica')}"
-    return f"For {need}, {name} needs {replicas}{f', {month}' if month else ''}."
+    sentence = f"For {need}, {name} needs {replicas}{f', {month}' if month else ''}."
+    if size.could_be_fewer:
+        sentence += f" Fewer may do: sweep above {words.rate(size.rate_per_replica)}/s to find the most that one holds."
+    return sentence

@@ -14,6 +14,7 @@ from jevtime.report.text.leads import is_materially_longer, leads
 from jevtime.report.text.limits import in_words
 
 _VERDICTS = {"holds": "holds", "fails": "misses", "unsure": "unsure", None: ""}
+_WAIT = "wait ms"
 
 
 def sweep(summary: Summary) -> Iterator[Block]:
@@ -26,9 +27,12 @@ def sweep(summary: Summary) -> Iterator[Block]:
         filter(None, (_slo(name, arm, arm.slo) if arm.slo else _knee(name, arm) for name, arm in arms.items()))
     )
     yield from paragraphs(money.sizings(summary), money.break_evens(summary))
-    for name, arm in arms.items():
+    tables = {name: _levels(arm) for name, arm in arms.items()}
+    for name, levels in tables.items():
         yield Heading(name)
-        yield _levels(arm)
+        yield levels
+    if any(header.endswith(_WAIT) for levels in tables.values() for header in levels.headers):
+        yield Paragraph("A wait runs from when a case was due until its verdict, with any retries.", "quiet")
 
 
 def _levels(arm: ArmSummary) -> Grid:
@@ -48,7 +52,7 @@ def _levels(arm: ArmSummary) -> Grid:
     if figure == "p95" and all(map(_waits_as_long_as_replies_take, levels)):
         columns["p95 ms"] = limited
     elif limited not in columns.values():
-        columns[f"{figure} wait ms" if is_wait else figure.replace("_", " ")] = limited
+        columns[f"{figure} {_WAIT}" if is_wait else figure.replace("_", " ")] = limited
     columns["cost per 1,000 cases"] = [words.dollars(each.cost_per_1000, each.cost_is_lower_bound) for each in levels]
     columns[""] = [_notes(level, arm) for level in levels]
     return table(list(columns), list(zip(*columns.values(), strict=True)), len(columns) - 1)
@@ -87,6 +91,7 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
     held, missed = arm.held_level(), arm.level(slo.missed_level)
     unsure = [_load(level) for number in slo.unsure_levels if (level := arm.level(number))]
     miss = f"{_load(missed)}{_cause(missed, arm)}" if missed else ""
+    contrary = _higher_that_did_not_miss(missed, arm) if missed else []
     sentences = []
     if held and missed:
         sentences.append(f"{name} holds {slo.limit} at {_load(held)} and misses it at {miss}.")
@@ -94,7 +99,9 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
         ending = "" if unsure else ", the highest load tried"
         sentences.append(f"{name} holds {slo.limit} at {_load(held)}{ending}.")
     elif missed:
-        sentences.append(f"{name} misses {slo.limit}{' at' if unsure else ', even at'} {miss}.")
+        sentences.append(f"{name} misses {slo.limit}{' at' if unsure or contrary else ', even at'} {miss}.")
+    if contrary:
+        sentences.append(f"But it did not miss at {words.some(contrary)}, so repeat the sweep to be sure.")
     if held and held.cost_per_1000 is not None and not arm.sizing:
         cost = words.dollars(held.cost_per_1000, held.cost_is_lower_bound)
         sentences.append(f"At {_load(held)}, 1,000 cases cost {cost}.")
@@ -104,6 +111,12 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
         limit, loads = "it" if sentences else slo.limit, words.some(unsure, most=4)
         sentences.append(f"Unsure whether {name} meets {limit} at {loads}; a longer --duration would tell.")
     return " ".join(sentences)
+
+
+def _higher_that_did_not_miss(missed: LevelFigures, arm: ArmSummary) -> list[str]:
+    """Only later levels count, since a search comes back to lower loads to try them for longer."""
+    later = [level for level in arm.levels if level.level > missed.level and level.finished]
+    return [_load(level) for level in later if level.load > missed.load and level.verdict != "fails"]
 
 
 def _cause(missed: LevelFigures, arm: ArmSummary) -> str:
