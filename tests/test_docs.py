@@ -80,3 +80,7 @@ def test_every_key_preset_and_warning_is_documented():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_showcase_can_be_run_again():
+    assert len(make_plan(ROOT / "results" / "showcase" / "scenario.toml").arms) == 6
