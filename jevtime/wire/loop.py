@@ -19,7 +19,7 @@ from jevtime.wire.clock import now_ns
 
 Ready = list[tuple[selectors.SelectorKey, int]]
 _SELECT_LIMIT = 1024
-_BATCH = 32
+_BATCH = 8  # even if each ends a stream, the urgent sockets wait only a few milliseconds
 _MOST_WRITES = 64
 _MANY_STREAMS = 32
 _NAP_S = 0.0005
@@ -113,7 +113,7 @@ class WatchedSelector(selectors.DefaultSelector):
                 self._sleep(timeout)
             self.swept_ns = now_ns()
             ready = super().select(0)
-        self._should_nap = self.open_streams >= _MANY_STREAMS and 0 < len(ready) < _BATCH
+        self._should_nap = self.open_streams >= _MANY_STREAMS and 0 < len(ready) < _MANY_STREAMS
         self.slept_ns = self.swept_ns - began_ns
         return ready
 
