@@ -48,8 +48,8 @@ def _order(summary: Summary) -> Iterator[str]:
         yield "Only some of the judges took turns; the others' intervals are wider, to allow for drift."
     else:
         yield "The judges ran one after another, so the intervals are wider, to allow for drift."
-        if summary.run.order == "block" and not summary.is_sweep():
-            yield 'To have them take turns, set order = "interleaved" under [load].'
+    if not all(took_turns) and summary.run.order == "block" and not summary.is_sweep():
+        yield 'To have them all take turns, set order = "interleaved" under [load].'
     if any(took_turns) and summary.run.arrivals != "closed":
         yield "Each had that rate only in its own turns; `sweep` shows whether a quota allows it for long."
 

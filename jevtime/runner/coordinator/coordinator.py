@@ -57,7 +57,8 @@ class Coordinator:
         groups = plan.groups([arm for arm in plan.arms if not schedule.is_complete(plan, progress, arm)])
         for group in groups[1:]:  # find a wrong key before the first block, not after it
             if not (starters(self._scenario, group) or code_arms(plan, group)):
-                self._warm_up(group[0], only_check=True)
+                for arm in group:
+                    self._warm_up(arm, only_check=True)
         for group in groups:
             if self._workers.should_stop or self._is_refused():
                 break

@@ -52,7 +52,8 @@ def take_up(folder: Path, plan: Plan, manifest: Manifest) -> tuple[Plan, Progres
         if len(own_key) != 1 or own_key[0] not in _MAY_CHANGE.get(section, ()):
             raise InputError(f"cannot resume {folder}: {change}; use the same scenario, cases and options")
     _refuse_edited_code(folder, stored, manifest)
-    plan = replace(plan, scenario=replace(plan.scenario, load=replace(plan.load, order=stored.order)))
+    if plan.order != stored.order:
+        plan = replace(plan, scenario=replace(plan.scenario, load=replace(plan.load, order=stored.order)))
     progress = Progress(plan)
     for segment, records in read_records(folder):
         progress.add(segment, records)

@@ -59,8 +59,11 @@ class Plan(Struct, frozen=True, dict=True):
         if self.load.order:
             return self.load.order
         servers_would_compete = len(starters(self.scenario, self.arms)) > 1
-        no_worker_sees_the_queue = self.load.workers > 1 and any(level.rate for level in self.levels)
-        return "block" if servers_would_compete or no_worker_sees_the_queue else "interleaved"
+        return "block" if servers_would_compete or self._no_worker_sees_the_queue else "interleaved"
+
+    @property
+    def _no_worker_sees_the_queue(self) -> bool:
+        return self.load.workers > 1 and any(level.rate for level in self.levels)
 
     @cached_property
     def judges_on_shared_endpoints(self) -> set[str]:
@@ -74,7 +77,12 @@ class Plan(Struct, frozen=True, dict=True):
         """The arms that take turns with each other, and whose servers are up at the same time."""
         if arms and self.order == "interleaved":
             return [arms]
-        return [[arm] for arm in arms]
+        if self.load.order or self.is_search or self._no_worker_sees_the_queue:
+            return [[arm] for arm in arms]
+        by_servers: dict[frozenset[str], list[str]] = {}  # only the servers must be kept apart
+        for arm in arms:
+            by_servers.setdefault(frozenset(starters(self.scenario, [arm])), []).append(arm)
+        return list(by_servers.values())
 
     def decisions_at(self, level: Level) -> int | None:
         """For each arm, and before any that `precision` adds. None where that depends on the judge's speed."""

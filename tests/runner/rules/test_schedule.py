@@ -3,6 +3,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from scipy import stats
 
 from jevtime.model.records import Attempt, Span
@@ -119,3 +120,12 @@ def test_an_arm_that_meets_a_quota_keeps_its_turn():
     judges = {"limited": Judge(timing(), status=errors(0.5, 429)), "stray": Judge(timing(), status=errors(0.01, 429))}
     turns_each = Counter(span.arm for span in turns(simulate(judges | two())))
     assert turns_each["limited"] <= 3 and turns_each["stray"] == 30
+
+
+def test_arms_on_one_started_server_still_take_turns():
+    plan = plan_for({name: Judge(timing(), keys={"start": ["serve", name]}) for name in "ab"})
+    twin = replace(plan.scenario.arms["a"], start=None, model="other")
+    plan = replace(plan, scenario=replace(plan.scenario, arms=plan.scenario.arms | {"c": twin}), arms=["a", "b", "c"])
+    assert plan.groups(plan.arms) == [["a", "c"], ["b"]]
+    in_blocks = replace(plan, scenario=replace(plan.scenario, load=replace(plan.load, order="block")))
+    assert in_blocks.groups(plan.arms) == [["a"], ["b"], ["c"]]
