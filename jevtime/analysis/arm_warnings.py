@@ -197,5 +197,6 @@ def first_reply(arm: ArmFacts) -> str | None:
     if example is None or not arm.may_quote:
         return None
     said = said_in(arm.data.run.manifest.scenario, example)
-    text = " ".join((said.answer or said.aside or example.reply or "").split())
+    own_words = "" if example.reason == "error_body" else said.answer or said.aside  # the error is not among them
+    text = " ".join((own_words or example.reply or "").split())
     return text if len(text) <= 300 else f"{text[:150]} ... {text[-150:]}"

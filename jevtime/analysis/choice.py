@@ -4,12 +4,13 @@ In each respect one arm scored best. It leads alone only where every rival is su
 
 With limits, the arms that surely meet them are narrowed down, one respect after another: accuracy, cost, then speed.
 At each, those that are surely worse than another drop out. A respect that has a limit goes last, since the limit
-says what is good enough there.
+says what is good enough there. The p95 then settles what is still a tie.
 """
 
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jevtime.analysis.contest import Contest
 from jevtime.analysis.gaps import Aspect, Gap
@@ -125,10 +126,18 @@ def _check(contest: Contest, name: str, limits: list[Limit]) -> Checked:
     ]
     if not contest.arms[name].assigned:
         return Checked(verdict="unsure", findings=[])
+    if name in contest.answering:
+        findings = list(map(_unsure_if_unmeasured, findings))
     verdicts = {finding.verdict for finding in findings}
     if "fails" in verdicts or name not in contest.answering:
         return Checked(verdict="fails", findings=findings)
     return Checked(verdict="unsure" if "unsure" in verdicts else "holds", findings=findings)
+
+
+def _unsure_if_unmeasured(finding: Finding) -> Finding:
+    """A gate fails on a figure that the run lacks, such as a cost with no price. But the arm may meet the limit."""
+    is_unmeasured = finding.value is None and finding.interval is None
+    return replace(finding, verdict="unsure") if is_unmeasured else finding
 
 
 def _within_limits(contest: Contest, limits: list[Limit]) -> Limits:
@@ -165,7 +174,8 @@ def _order_of_aspects(contest: Contest, limits: list[Limit]) -> list[Aspect]:
     elif any(arm.deadline and arm.deadline.right_on_time is not None for arm in contest.arms.values()):
         order[0] = "in_time"
     limited = {aspect for limit in limits for aspect in _limited_aspects(limit)}
-    return sorted(order, key=limited.__contains__)
+    order.sort(key=limited.__contains__)
+    return order if contest.is_sweep else [*order, "tail"]
 
 
 def _limited_aspects(limit: Limit) -> tuple[Aspect, ...]:
@@ -194,5 +204,6 @@ def _doubts(contest: Contest, taken: list[str], reasons: list[Gap], order: list[
         for aspect in order[: order.index(reason.aspect)]:
             gap = contest.gap(aspect, reason.arm, taken[0])
             ranked = contest.best_first(aspect)
-            if gap and gap.standing == "unsure" and ranked.index(gap.arm) < ranked.index(gap.rival):
+            is_open = gap and gap.standing == "unsure" and gap.change != 0
+            if gap and is_open and ranked.index(gap.arm) < ranked.index(gap.rival):
                 yield gap

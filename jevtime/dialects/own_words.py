@@ -41,6 +41,10 @@ def own_words(dialect: Dialect, reply: str) -> OwnWords:
     for document in documents:
         with suppress(Invalid, *WRONG_SHAPE):
             dialect.take(parse_json(document), generation, Reading("compliant"))
+    return words_of(generation)
+
+
+def words_of(generation: Generation) -> OwnWords:
     return OwnWords(
         answer=generation.final_text or _text_in([generation.text, generation.arguments]),
         aside=_text_in(generation.asides),

@@ -5,6 +5,7 @@ fixed widths, only text gives way, and a table that is still too wide is drawn i
 """
 
 import io
+import re
 import textwrap
 from collections.abc import Iterable
 from itertools import product
@@ -37,8 +38,14 @@ class _Column(Struct, frozen=True):
     full_width: int  # nothing wraps in it
 
 
+class _AtJoints(textwrap.TextWrapper):
+    """Also breaks after a dot in a name, and before a limit's comparison."""
+
+    wordsep_re = re.compile(r"(\s+|(?<=\w-)|(?<=\w\.)(?=[a-z])|(?=[<>]))")
+
+
 class _Name(Struct, frozen=True):
-    """A cell of text. A word too long for its column breaks at a hyphen, where rich would break it anywhere."""
+    """A cell of text. A word too long for its column breaks at a joint, where rich would break it anywhere."""
 
     text: str
 
@@ -50,7 +57,7 @@ class _Name(Struct, frozen=True):
             yield Text(self.text)
         else:
             indent = _INDENT if options.max_width >= _LEAST_TEXT_WIDTH else ""  # shows where the next row starts
-            yield Text("\n".join(textwrap.wrap(self.text, options.max_width, subsequent_indent=indent)))
+            yield Text("\n".join(_AtJoints(options.max_width, subsequent_indent=indent).wrap(self.text)))
 
 
 def draw(blocks: Iterable[Block], colour: bool = False) -> str:

@@ -97,3 +97,12 @@ def test_a_result_that_finds_no_room_is_an_error(command, redirection, named):
 def test_a_run_needs_no_reader(judge, redirection):
     assert redirected(f"time {judge().url} --limit 3 --out run", redirection).returncode == 0
     assert not json.loads(Path("run/summary.json").read_text())["partial"]
+
+
+def test_a_line_names_its_judge_once_and_breaks_no_word(cli):
+    steady_run(Path("run"), arm="a-judge-whose-name-takes-up-much-room")
+    limit = "--require=a-judge-whose-name-takes-up-much-room.compliant.median<=100000ms"
+    done = cli("check", "run", limit, "--output", "gate.xml")
+    [case] = ElementTree.parse("gate.xml").iter("testcase")
+    assert case.get("name") == "a-judge-whose-name-takes-up-much-room: compliant.median<=100000ms"
+    assert all(word in done.stderr for word in ("compliant", "median", "<=100000ms"))

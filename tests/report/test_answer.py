@@ -1,7 +1,9 @@
 """What a report says to someone who has never used jevtime."""
 
 import itertools
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,7 @@ from jevtime.report.drawing import draw
 from jevtime.report.text.names import with_short_names
 from jevtime.report.text.outline import outline
 from tests.analysis.test_choice import judge_of, swept, trade_off
+from tests.support.fake import completion
 from tests.support.fixtures import attempt, build_run
 from tests.support.simulation import Judge, simulate, timing
 
@@ -187,3 +190,45 @@ def test_a_sweep_says_what_a_wait_is_where_it_shows_one():
     judges = {"a": Judge(timing())}
     assert "A wait runs from" in said(simulate(judges, levels=levels, slo="p99<1s", duration=10))
     assert "A wait runs from" not in said(simulate(judges, levels=levels, slo="p95<1s", duration=10))
+
+
+def test_a_figure_that_the_run_lacks_is_not_a_missed_limit():
+    run = simulate({"priced": judge_of(30, request=1e-3), "unpriced": judge_of(10)}, cases=60)
+    assert said(run, "cost<2").startswith("Take priced: only it is shown to meet the limit. unpriced would be the")
+    assert said(run, "first_token.median<1s").startswith("No judge is shown to meet the limit.")
+
+
+def test_advice_says_whose_cost_it_could_not_weigh():
+    run = simulate({"priced": judge_of(30, 1, request=1e-3), "unpriced": judge_of(10, 1)}, cases=60)
+    assert "but is slower. This leaves out the cost of unpriced, which is not known." in said(run, "median<1s")
+    assert "leaves out" not in said(trade_off(), "median<1s")
+
+
+def test_a_long_tail_tells_judges_apart_that_tie_in_the_rest():
+    spiky = Judge(timing("30ms"), slower=lambda case, _: 50 if case % 8 == 0 else 1)
+    text = said(simulate({"spiky": spiky, "even": Judge(timing("30ms"))}), "median<1s")
+    assert text.startswith("Take even. spiky also meets the limit, but has a longer p95.")
+
+
+def test_a_sweep_says_in_what_it_cannot_tell_judges_apart_and_why_a_low_load_is_unsure():
+    judges = {"quick": judge_of(10), "slow": judge_of(100)}
+    run = simulate(judges, levels=[Level(rate=2), Level(rate=30)], slo="p95<300ms", duration=5)
+    text = said(run, "slo_rate>=30")
+    assert "does not tell them apart in cost or in the load that they hold." in text
+    assert "at 30/s, the highest load tried. At 2/s, it is not clear whether a backlog grew." in text
+
+
+def test_causes_that_the_opening_has_no_room_for_come_later(tmp_path):
+    statuses = (500, 502, 503, 504)
+    rows = [attempt(f"a{n}", 0, said=None, outcome="error", reason=f"http_{n}", status=n) for n in statuses]
+    text = said(build_run(tmp_path / "run", rows))
+    assert all(f"HTTP {status}" in text for status in statuses)
+
+
+def test_with_several_questions_it_first_says_which_one_accuracy_is_for(judge, run):
+    Path("cases.jsonl").write_text(json.dumps({"state": "case", "gold": "allow"}))
+    question = {"type": "choice", "instructions": "Next?", "criteria": {"allow": "go", "deny": "stop"}, "label": "gold"}
+    server = judge(lambda _: completion('{"one": "allow", "two": "deny"}'))
+    tables = {"cases": {"file": "cases.jsonl"}, "questions": {"one": question, "two": question}}
+    made = run({"url": server.base, "dialect": "chat"}, tables=tables, warmup=0)
+    assert said(made).startswith("Accuracy is for the question 'one' alone. The others are under --quality")

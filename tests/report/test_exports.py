@@ -31,8 +31,10 @@ def test_the_csv_says_when_each_request_was_sent(judge, run):
     rows = rows_of(run(server, limit=4, workers=2, concurrency=2))
     to_wall_s = time.time() - time.monotonic()
     arrivals = sorted(request.at + to_wall_s for request in server.requests)[-4:]
-    for row, arrived_s in zip(sorted(rows, key=lambda row: row["start_utc"]), arrivals, strict=True):
-        assert arrived_s - float(row["interval_ms"]) / 1000 - 0.05 <= unix_s(row["start_utc"]) <= arrived_s + 0.05
+    starts = sorted(unix_s(row["start_utc"]) for row in rows)
+    ends = sorted(unix_s(row["start_utc"]) + float(row["interval_ms"]) / 1000 for row in rows)  # one may overtake
+    for start_s, arrived_s, end_s in zip(starts, arrivals, ends, strict=True):
+        assert start_s - 0.05 <= arrived_s <= end_s + 0.05
 
 
 def test_each_sitting_and_host_has_its_own_origin_and_sleep_counts(tmp_path):

@@ -1,5 +1,6 @@
 """Streams on real sockets, against the times at which the server wrote them."""
 
+import json
 import subprocess
 import sys
 import time
@@ -64,3 +65,23 @@ def test_a_first_token_that_a_frozen_worker_missed_is_a_bound_and_fails_no_limit
     assert "A range" in shown and "--workers" in shown
     assert any("first tokens are upper bounds" in warning["message"] for warning in summary["warnings"])
     assert "unsure" in cli("check", "run", "--require", "first_token.median<250ms", code=1).stdout
+
+
+def whole(*documents):
+    return CHUNKED + b"".join(map(chunk, events(*documents))) + chunk(b"")
+
+
+@pytest.mark.parametrize("asked", [True, False])
+@pytest.mark.parametrize("field", ["content", "reasoning_content"])
+def test_a_key_that_a_stream_echoes_in_pieces_is_masked(judge, run, monkeypatch, asked, field):
+    monkeypatch.setenv("MY_API_KEY", "sk-first-second")
+    reply = whole(*(delta(**{field: piece}) for piece in ("You sent sk-", "first-", "second.")), delta("stop"))
+    made = run({"url": judge(lambda _: reply).base, "dialect": "chat", "stream": asked, "key_env": "MY_API_KEY"})
+    assert "One reply was: You sent [masked]." in " ".join(made.report().split())
+    assert not [path for path in made.path.rglob("*.json*") if "first-" in path.read_text()]
+
+
+def test_an_error_in_mid_stream_is_quoted(judge, run):
+    reply = whole(delta(content='{"verdict":'), {"error": {"message": "out of memory"}})
+    made = run({"url": judge(lambda _: reply).base, "dialect": "chat", "stream": True})
+    assert "out of memory" in json.dumps(made.summary()["warnings"])

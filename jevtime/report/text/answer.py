@@ -20,6 +20,7 @@ def answer(summary: Summary) -> Iterator[Block]:
     yield from (Paragraph(text, "strong") for text in _cautions(summary))
     if not summary.run.cases_sent:
         return
+    yield from paragraphs(_which_question(summary))
     yield from against_limits(summary)
     if summary.is_sweep():
         yield from sweep(summary)
@@ -45,6 +46,15 @@ def _cautions(summary: Summary) -> Iterator[str]:
         yield f"Partial run: {cause}."
     if causes := without_verdict(summary):
         yield "\n".join(causes)
+
+
+def _which_question(summary: Summary) -> Iterator[str]:
+    """Said before any advice, since a judge that ties on this question may be far worse on another."""
+    qualities = next(iter(summary.arms.values())).quality
+    graded = [name for name in qualities if any(arm.quality[name].n for arm in summary.arms.values())]
+    if graded and len(qualities) > 1 and not summary.is_sweep():
+        others = " The others are under --quality, and a limit such as 'accuracy>=90%' covers them all."
+        yield f"Accuracy is for the question {graded[0]!r} alone.{others if len(graded) > 1 else ''}"
 
 
 def _row(name: str, arm: ArmSummary) -> list[str]:

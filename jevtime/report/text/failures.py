@@ -48,17 +48,21 @@ def _reasons(counts: Mapping[Reason, int], arm: ArmSummary) -> str:
 def without_verdict(summary: Summary) -> list[str]:
     """The cause, for the arms that gave no verdict at all. Those with one cause share a sentence."""
     said = {notice.arm: notice.quoted for notice in summary.warnings if notice.quoted}
+    sentences = [
+        f"{words.some(names)} {text}" + (f" One reply was: {said[names[0]]}" if names[0] in said else "")
+        for text, names in _alike_in_cause(summary).items()
+    ]
+    return first_few(sentences, "Others gave none, for {} more reasons.")
+
+
+def _alike_in_cause(summary: Summary) -> dict[str, list[str]]:
     alike: dict[str, list[str]] = {}
     for name, arm in summary.arms.items():
         if not arm.outcomes["compliant"] and (arm.assigned or arm.stopped):
             outcome = "gave no verdict" if arm.assigned else "could not be timed"
             cause = _reasons(_causes(arm), arm)
             alike.setdefault(f"{outcome}: {cause}." if cause else f"{outcome}.", []).append(name)
-    sentences = [
-        f"{words.some(names)} {text}" + (f" One reply was: {said[names[0]]}" if names[0] in said else "")
-        for text, names in alike.items()
-    ]
-    return first_few(sentences, "Others gave none, for {} more reasons.")
+    return alike
 
 
 def _causes(arm: ArmSummary) -> dict[Reason, int]:
@@ -72,9 +76,12 @@ def _retried(arm: ArmSummary) -> dict[Reason, int]:
 
 
 def failures(summary: Summary) -> Iterator[Block]:
-    """Of the arms that gave some verdicts, since the others open the report."""
+    """The arms that gave no verdict at all open the report, so they are here only if it had no room for them all."""
+    were_all_named = len(_alike_in_cause(summary)) <= MOST_SENTENCES
     troubled = {
-        name: arm for name, arm in summary.in_order() if arm.outcomes["compliant"] and (arm.reasons or _retried(arm))
+        name: arm
+        for name, arm in summary.in_order()
+        if (arm.outcomes["compliant"] or not were_all_named) and (arm.reasons or _retried(arm))
     }
     if len(troubled) <= MOST_SENTENCES:
         yield from paragraphs(" ".join(_sentences(name, arm)) for name, arm in troubled.items())

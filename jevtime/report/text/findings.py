@@ -52,7 +52,7 @@ def line_of(finding: Finding, is_simulated: bool = False) -> Line:
         found=finding.note or found,
         interval=_interval(finding, shown),
         remedy=in_words(finding.remedy) if finding.remedy else "",
-        name=f"{finding.subject}: {finding.requirement}{against}",
+        name=f"{finding.subject}: {_without_subject(finding)}{against}",
         simulated=is_simulated,
     )
 
@@ -92,10 +92,18 @@ def _interval(finding: Finding, shown: Callable[[float], str]) -> str:
     return f"{shown(low).removesuffix(' ms').removesuffix(' pt')} to {shown(high)}"
 
 
+def _without_subject(finding: Finding) -> str:
+    """The requirement, less the arm, grid or question that the subject already names."""
+    prefix = finding.subject
+    while prefix and not finding.requirement.startswith(f"{prefix}."):
+        prefix, _, _ = prefix.rpartition(".")
+    return finding.requirement.removeprefix(f"{prefix}.")
+
+
 def _requirement(finding: Finding) -> str:
     """Against a baseline, the requirement is the margin, or the tolerance where that was broken."""
     if finding.margin is None:
-        return finding.requirement
+        return _without_subject(finding)
     if finding.kind == "difference":
         return f"{finding.requirement} >= {0 - finding.margin * 100:.2g} pt"
     if finding.figure in LATENCY_FIGURES:

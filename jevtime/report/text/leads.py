@@ -76,8 +76,8 @@ def _line(summary: Summary, led: dict[Aspect, Lead]) -> Iterator[str]:
     if shortfalls := [shortfall(summary, gap, is_alone=len(lead.arms) == 1) for gap in given_up.values()]:
         subject = "each" if len(lead.arms) > 1 else who if left_out else "it"
         yield f"But {subject} {words.listed(shortfalls)}."
-    if "cost" in led and (unpriced := _unpriced(summary)):
-        yield f"No cost is known for {words.some(unpriced)}."
+    if "cost" in led and (unknown := unpriced(summary)):
+        yield f"No cost is known for {words.some(unknown)}."
 
 
 def failing_words(summary: Summary, names: list[str]) -> str:
@@ -89,7 +89,7 @@ def failing_words(summary: Summary, names: list[str]) -> str:
     return "stopped early or answered too few cases" if any(arm.stopped for arm in arms) else "answered too few cases"
 
 
-def _unpriced(summary: Summary) -> list[str]:
+def unpriced(summary: Summary) -> list[str]:
     arms = [(name, arm) for name, arm in summary.in_order() if arm.outcomes["compliant"]]
     return [name for name, arm in arms if (arm.use_cost_per_1000 if arm.levels else arm.cost_per_1000) is None]
 

@@ -10,7 +10,7 @@ from jevtime.model.vocabulary import Verdict
 from jevtime.report import words
 from jevtime.report.text.blocks import MOST_SENTENCES, Block, Grid, Paragraph, table
 from jevtime.report.text.findings import line_of
-from jevtime.report.text.leads import comparative, failing_words, in_time_words, shortfall
+from jevtime.report.text.leads import comparative, failing_words, in_time_words, shortfall, unpriced
 
 _MEETS: dict[Verdict, str] = {"holds": "yes", "unsure": "unsure", "fails": "no"}
 _MARKS: dict[Verdict, str] = {"holds": "{}", "unsure": "unsure: {}", "fails": "no: {}"}
@@ -81,7 +81,7 @@ def _advice(summary: Summary, limits: Limits, noun: str) -> Iterator[str]:
     if hoped := limits.take_if_settled:
         if limits.take:
             subject = _any_of(hoped) if len(hoped) <= 2 else words.capitalised(_any_of(hoped))
-            yield f"{subject} would be the better choice, if more cases show that it meets the {noun}."
+            yield f"{subject} would be the better choice, if it is shown to meet the {noun}."
         else:
             yield f"The best that may meet {words.verb(limits.requirements, 'it', 'them')} is {_any_of(hoped)}."
 
@@ -95,7 +95,8 @@ def _any_of(names: list[str]) -> str:
 def _take(summary: Summary, limits: Limits, noun: str) -> Iterator[str]:
     taken = [name for name in summary.sorted_arms if name in limits.take]
     if len(taken) > 1:
-        yield f"Take {_any_of(taken)}: they meet the {noun}, and this run does not tell them apart."
+        respects = " in cost or in the load that they hold" if summary.is_sweep() else ""
+        yield f"Take {_any_of(taken)}: they meet the {noun}, and this run does not tell them apart{respects}."
     elif limits.reasons or limits.failing:
         yield f"Take {taken[0]}."
     else:
@@ -114,6 +115,10 @@ def _take(summary: Summary, limits: Limits, noun: str) -> Iterator[str]:
     if shortfalls := [shortfall(summary, gap, is_alone=len(taken) == 1) for gap in limits.gives_up]:
         yield f"In return, {taken[0] if len(taken) == 1 else 'each to take'} {words.listed(shortfalls)}."
     yield from _doubts(summary, limits)
+    weighed = [*taken, *(gap.arm for gap in reasons)]
+    unknown = [name for name in unpriced(summary) if name in weighed]
+    if 0 < len(unknown) < len(weighed):
+        yield f"This leaves out the cost of {words.some(unknown)}, which is not known."
 
 
 def _why_not(summary: Summary, limits: Limits, gaps: list[Gap]) -> str:

@@ -61,10 +61,6 @@ def _costs(summary: Summary) -> Iterator[str]:
 
 
 def _accuracy(summary: Summary) -> Iterator[str]:
-    qualities = next(iter(summary.arms.values())).quality
-    graded = [name for name in qualities if any(arm.quality[name].n for arm in summary.arms.values())]
-    shows_accuracy = graded and not summary.is_sweep()
-    if shows_accuracy and len(qualities) > 1:
-        yield f"Accuracy is for {graded[0]!r}."
+    shows_accuracy = any(arm.graded() for arm in summary.arms.values()) and not summary.is_sweep()
     if any(arm.assigned > arm.cases for arm in summary.arms.values()):
         yield f"Cases were sent more than once{'; accuracy counts only the first time' if shows_accuracy else ''}."

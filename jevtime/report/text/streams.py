@@ -24,7 +24,7 @@ def streams(summary: Summary) -> Iterator[Block]:
     yield from section("Streams: milliseconds until", ("judge", "", "median", "p95", "p99"), rows, 1)
     if any(_RANGE in cell for row in rows for cell in row[2:]):
         yield Paragraph(
-            "A range: several tokens were read at once, and the truth lies within it. If it is too wide, add "
+            "A range: jevtime may have seen those tokens late, and the truth lies within it. If it is too wide, add "
             "--workers, lower the load or free some CPU.",
             "quiet",
         )

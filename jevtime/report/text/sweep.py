@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jevtime.analysis.arm_summary import ArmSummary
-from jevtime.analysis.levels import LevelFigures, Slo
+from jevtime.analysis.levels import LevelFigures, Slo, by_load
 from jevtime.analysis.summary import Summary
 from jevtime.model.limits import LATENCY_FIGURES, QUANTILES, parse_slo
 from jevtime.report import words
@@ -14,6 +14,11 @@ from jevtime.report.text.leads import is_materially_longer, leads
 from jevtime.report.text.limits import in_words
 
 _VERDICTS = {"holds": "holds", "fails": "misses", "unsure": "unsure", None: ""}
+_DOUBTS = {
+    "limit": "too few cases were timed to tell",
+    "backlog": "it is not clear whether a backlog grew",
+    "failures": "too many cases may get no verdict",
+}
 _WAIT = "wait ms"
 
 
@@ -100,6 +105,8 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
         sentences.append(f"{name} holds {slo.limit} at {_load(held)}{ending}.")
     elif missed:
         sentences.append(f"{name} misses {slo.limit}{' at' if unsure or contrary else ', even at'} {miss}.")
+    if held:
+        sentences += _doubts_below(held, arm)
     if contrary:
         sentences.append(f"But it did not miss at {words.some(contrary)}, so repeat the sweep to be sure.")
     if held and held.cost_per_1000 is not None and not arm.sizing:
@@ -111,6 +118,13 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
         limit, loads = "it" if sentences else slo.limit, words.some(unsure, most=4)
         sentences.append(f"Unsure whether {name} meets {limit} at {loads}; a longer --duration would tell.")
     return " ".join(sentences)
+
+
+def _doubts_below(held: LevelFigures, arm: ArmSummary) -> Iterator[str]:
+    unsure = [level for level in by_load(arm.levels) if level.verdict == "unsure" and level.load < held.load]
+    for cause, doubt in _DOUBTS.items():
+        if loads := [_load(level) for level in unsure if level.cause == cause]:
+            yield f"At {words.some(loads, most=4)}, {doubt}."
 
 
 def _higher_that_did_not_miss(missed: LevelFigures, arm: ArmSummary) -> list[str]:

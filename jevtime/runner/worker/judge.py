@@ -41,7 +41,7 @@ class Judge:
         self._next_send_ns = 0
         self._counts_tokens = False
         self._mask = masker_of(scenario)
-        self._replies = ReplyKeeper(self._mask)
+        self._replies = ReplyKeeper(self._mask, self.dialect)
         self._origin_ns = origin_ns
 
     def keep_pace_with(self, other: "Judge") -> None:
@@ -87,9 +87,9 @@ class Judge:
         if arm != self.name:
             attempt.judge = self.name
         if attempt.reason:
-            attempt.reply = self._replies.faulty_text(exchange, attempt.reason)
+            attempt.reply = self._replies.faulty_text(exchange, attempt.reason, stream)
         elif keep_verdict:
-            attempt.reply = self._replies.text(exchange)
+            attempt.reply = self._replies.text(exchange, stream)
         if self.arm.price is not None:
             self._settle(attempt, body)
         return attempt
