@@ -131,7 +131,8 @@ def _check(contest: Contest, name: str, limits: list[Limit]) -> Checked:
     verdicts = {finding.verdict for finding in findings}
     if "fails" in verdicts or name not in contest.answering:
         return Checked(verdict="fails", findings=findings)
-    return Checked(verdict="unsure" if "unsure" in verdicts else "holds", findings=findings)
+    holds_no_load = contest.arms[name].slo is not None and contest.arms[name].held_level() is None
+    return Checked(verdict="unsure" if "unsure" in verdicts or holds_no_load else "holds", findings=findings)
 
 
 def _unsure_if_unmeasured(finding: Finding) -> Finding:

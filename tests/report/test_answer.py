@@ -232,3 +232,12 @@ def test_with_several_questions_it_first_says_which_one_accuracy_is_for(judge, r
     tables = {"cases": {"file": "cases.jsonl"}, "questions": {"one": question, "two": question}}
     made = run({"url": server.base, "dialect": "chat"}, tables=tables, warmup=0)
     assert said(made).startswith("Accuracy is for the question 'one' alone. The others are under --quality")
+
+
+def test_a_judge_that_no_limit_names_is_not_said_to_meet_one():
+    opening = said(trade_off(), "careful.p95<100ms", "cheap.p95<100ms")
+    assert opening.startswith("Take quick: no limit names it, and no other is shown to meet its own.")
+
+
+def test_a_sweep_advises_no_judge_that_held_its_slo_at_no_load():
+    assert said(swept([0.5]), "coverage>=10%").startswith("No judge is shown to meet the limit.")

@@ -99,6 +99,8 @@ def _take(summary: Summary, limits: Limits, noun: str) -> Iterator[str]:
         yield f"Take {_any_of(taken)}: they meet the {noun}, and this run does not tell them apart{respects}."
     elif limits.reasons or limits.failing:
         yield f"Take {taken[0]}."
+    elif not limits.arms[taken[0]].findings:
+        yield f"Take {taken[0]}: no limit names it, and no other is shown to meet its own."
     else:
         meets = "is shown to meet" if _having(summary, limits, "unsure") else "meets"
         yield f"Take {taken[0]}: only it {meets} the {noun}."
