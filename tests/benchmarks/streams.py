@@ -19,22 +19,23 @@ def ours(judge, streams):
     options = ("--concurrency", streams, "--duration", SECONDS)
     cases = case_tables(f"Case {number}. " + "word " * 160 for number in range(CASES))
     run, _ = jevtime(judge.url + PATH, *options, arm=f"stream = true\n{judge.arm}", tables=cases)
-    measured, true = np.array([(each["first_token_ns"], int(each["request_id"])) for each in run.attempts()]).T / 1e6
-    figures = run.summary()["arms"]["ref"]
+    fields = [(each["first_token_ns"], each["token_slack_ns"] or 0, int(each["request_id"])) for each in run.attempts()]
+    measured, slack, true = np.array(fields).T / 1e6
+    figures, served = run.summary()["arms"]["ref"], judge.stats()
     reported = figures["latency_ms"]["first_token"]
     shutil.rmtree(run.path)
     return [
         *(f"{error:.3f}" for error in np.percentile(abs(measured - true), [50, 99])),
         f"{reported['median'] - np.median(true):.3f}",
         f"{reported['p99'] - np.percentile(true, 99):.3f}",
-        f"{reported['p99'] - figures['streams']['at_least_ms']['first_token']['p99']:.3f}",
+        f"{(measured - slack - true > 1).sum()} of {len(true):,}",
         f"{figures['streams']['tokens_per_s_each']:.1f}",
+        f"{(TOKENS - 1) * 1000 / (served['hold_p50_ms'] - served['first_p50_ms']):.1f}",
         f"{figures['client']['cpu_share']:.0%}",
     ]
 
 
 def theirs(judge, streams):
-    judge.stats()
     aiperf(judge.url, streams, SECONDS, "--streaming")
     true = judge.stats()
     reported = json.loads(Path("aiperf/profile_export_aiperf.json").read_text())["time_to_first_token"]
@@ -42,8 +43,8 @@ def theirs(judge, streams):
 
 
 def main():
-    ours_show = ("median error", "p99 error", "median off by", "p99 off by", "p99's slack", "tokens/s", "CPU")
-    row("streams", *ours_show, "AIPerf's median off by", "AIPerf's p99 off by")
+    errors = ("median error", "p99 error", "median off by", "p99 off by", "1 ms past the slack")
+    row("streams", *errors, "tokens/s", "the server's", "CPU", "AIPerf's median off by", "AIPerf's p99 off by")
     for tls in (False, True):
         for streams in STREAMS:
             with refjudge(HOLD_US, tokens=TOKENS, gap_us=GAP_US, tls=tls) as judge:
