@@ -17,9 +17,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """Each test has its own folder, and no proxy or key of the machine's."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     for name in [name for name in os.environ if name.lower().endswith(("_proxy", "_api_key"))]:
         monkeypatch.delenv(name)
 

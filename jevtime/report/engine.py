@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 
 import msgspec
+from platformdirs import user_cache_path
 
+from jevtime.log.folder import replace_file
 from jevtime.model.errors import InputError
 from jevtime.report.charts.style import Spec
 
@@ -22,8 +26,15 @@ def draw_svg(spec: Spec) -> str:
 
 @cache
 def chart_library() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script."""
-    return _ask("javascript_bundle()", b"")
+    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes a second, so it is kept in the user's cache."""
+    kept = user_cache_path("jevtime") / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError):
+        return kept.read_bytes().decode()
+    library = _ask("javascript_bundle()", b"")
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(kept, [library.encode()])
+    return library
 
 
 def _ask(call: str, given: bytes) -> str:

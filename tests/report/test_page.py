@@ -82,9 +82,12 @@ def test_a_limit_on_address_space_leaves_a_page_and_a_message(tmp_path, cli, mon
         resource.setrlimit(resource.RLIMIT_AS, (4_000_000 * 1024,) * 2)
 
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     run = priced_run(tmp_path / "run", ["a"])
     cli("report", run.path, "--output", "x.html", preexec_fn=limit)
     page = Path("x.html").read_text(encoding="utf-8")
     assert "This page has no charts" in page and "ulimit -v" in page and "<table" in page and "<figure" not in page
     assert "ulimit -v" in cli("report", run.path, "--output", "x.svg", preexec_fn=limit, code=2).stderr
     assert not Path("x.svg").exists()
+    whole = cli("report", run.path, "--format", "html").stdout
+    assert "<figure" in whole and cli("report", run.path, "--format", "html", preexec_fn=limit).stdout == whole

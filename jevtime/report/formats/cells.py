@@ -13,6 +13,7 @@ from jevtime.model.table import Array
 from jevtime.report.words import printable
 
 Cells = list[str] | str  # one for each row, or the one that all rows have
+_PLAIN_LINES = re.compile(r"(?:\w[\w.:/-]*+|\n)*+", re.ASCII)
 _NEEDS_QUOTES = re.compile(r'[",\n]')
 
 
@@ -38,7 +39,11 @@ def text(value: str | None) -> str:
 
 
 @_once_if_constant
-def texts(values: Sequence[str | None]) -> list[str]:
+def texts(values: Sequence[str]) -> list[str]:
+    """Request ids all differ and seldom need care, so one look at the whole column comes first."""
+    lines = "\n".join(values)
+    if lines.count("\n") < len(values) and _PLAIN_LINES.fullmatch(lines):
+        return list(values)
     return list(map(text, values))
 
 
