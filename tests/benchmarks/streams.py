@@ -19,9 +19,12 @@ def ours(judge, streams):
     options = ("--concurrency", streams, "--duration", SECONDS)
     cases = case_tables(f"Case {number}. " + "word " * 160 for number in range(CASES))
     run, _ = jevtime(judge.url + PATH, *options, arm=f"stream = true\n{judge.arm}", tables=cases)
-    fields = [(each["first_token_ns"], each["token_slack_ns"] or 0, int(each["request_id"])) for each in run.attempts()]
-    measured, slack, true = np.array(fields).T / 1e6
-    figures, served = run.summary()["arms"]["ref"], judge.stats()
+    attempts = list(run.attempts())
+    measured = np.array([each["first_token_ns"] for each in attempts]) / 1e6
+    slack = np.array([each["token_slack_ns"] or 0 for each in attempts]) / 1e6
+    true = np.array([int(each["request_id"]) for each in attempts]) / 1e6
+    true_ends = np.array([each["server_ms"] for each in attempts])
+    figures = run.summary()["arms"]["ref"]
     reported = figures["latency_ms"]["first_token"]
     shutil.rmtree(run.path)
     return [
@@ -30,12 +33,13 @@ def ours(judge, streams):
         f"{reported['p99'] - np.percentile(true, 99):.3f}",
         f"{(measured - slack - true > 1).sum()} of {len(true):,}",
         f"{figures['streams']['tokens_per_s_each']:.1f}",
-        f"{(TOKENS - 1) * 1000 / (served['hold_p50_ms'] - served['first_p50_ms']):.1f}",
+        f"{(TOKENS - 1) * 1000 / np.median(true_ends - true):.1f}",
         f"{figures['client']['cpu_share']:.0%}",
     ]
 
 
 def theirs(judge, streams):
+    judge.stats()
     aiperf(judge.url, streams, SECONDS, "--streaming")
     true = judge.stats()
     reported = json.loads(Path("aiperf/profile_export_aiperf.json").read_text())["time_to_first_token"]

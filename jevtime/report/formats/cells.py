@@ -39,11 +39,12 @@ def text(value: str | None) -> str:
 
 
 @_once_if_constant
-def texts(values: Sequence[str]) -> list[str]:
+def texts(values: Sequence[str | None]) -> list[str]:
     """Request ids all differ and seldom need care, so one look at the whole column comes first."""
-    lines = "\n".join(values)
+    given = [value or "" for value in values]
+    lines = "\n".join(given)
     if lines.count("\n") < len(values) and _PLAIN_LINES.fullmatch(lines):
-        return list(values)
+        return given
     return list(map(text, values))
 
 
