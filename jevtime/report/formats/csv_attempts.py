@@ -92,8 +92,6 @@ def _own_columns(attempts: list[Attempt], case_ids: list[str], is_measured: bool
 
 
 def _stream_columns(attempts: list[Attempt]) -> dict[str, Cells]:
-    if not any([attempt.first_token_ns for attempt in attempts]):
-        attempts = attempts[:1]  # all are empty, and one value stands for a whole column
     return {
         "complete_verdict_ms": milliseconds([attempt.verdict_ns for attempt in attempts]),
         "first_token_slack_ms": milliseconds([attempt.token_slack_ns for attempt in attempts]),
