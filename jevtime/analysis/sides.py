@@ -15,7 +15,7 @@ from jevtime.model.populations import Scored, Waits
 from jevtime.model.run import RunData
 from jevtime.model.table import Array
 from jevtime.model.vocabulary import Population
-from jevtime.stats.basics import mean, quantiles, student
+from jevtime.stats.basics import mean, student
 from jevtime.stats.bootstrap import Resamples, divide
 from jevtime.stats.changes import (
     SEPARATE_RUNS,
@@ -28,7 +28,7 @@ from jevtime.stats.changes import (
 )
 from jevtime.stats.dependence import stretches
 from jevtime.stats.estimates import ONE_SIDED_MISS, Estimate, from_resamples
-from jevtime.stats.holding import latency_figure
+from jevtime.stats.holding import latency_figure, statistic_of
 from jevtime.stats.speeds import separation
 
 
@@ -51,10 +51,7 @@ def _log_slack(waits: Waits, statistic: Statistic) -> float:
     """How far the client's own lateness may have raised the figure."""
     if not (waits.least_ms < waits.ms).any():
         return 0
-    if statistic == "mean":
-        most, least = mean(waits.ms), mean(waits.least_ms)
-    else:
-        [most], [least] = quantiles(waits.ms, [QUANTILES[statistic]]), quantiles(waits.least_ms, [QUANTILES[statistic]])
+    most, least = statistic_of(waits.ms, statistic), statistic_of(waits.least_ms, statistic)
     return math.log(most / max(least or 0, most / 100)) if most else 0
 
 
@@ -123,11 +120,10 @@ class Sides:
         a, b = self.a.waits(population), self.b.waits(population)
         if statistic == "median":
             a, b = on_common_cases(a, b) if self.has_pairs else (a.answered(), b.answered())
+        before, after = statistic_of(a.ms, statistic), statistic_of(b.ms, statistic)
         if statistic == "mean":
-            before, after = mean(a.ms), mean(b.ms)
             estimate = self._mean_ratio(a, b, math.log(after / before)) if before and after else None
         else:
-            [before], [after] = quantiles(a.ms, [QUANTILES[statistic]]), quantiles(b.ms, [QUANTILES[statistic]])
             samples = QuantileSamples(self._resamples, QUANTILES[statistic])
             estimate = quantile_ratio(b, a, samples, self._separation(a, b))
         if estimate and (doubt := max(_log_slack(a, statistic), _log_slack(b, statistic))):

@@ -110,7 +110,7 @@ class Generative(Dialect):
         """A server may ignore `stream`, or stream unasked."""
         if chunks and not chunks[0][2].startswith(b"{"):
             if stream is None:
-                stream = Stream(self.take)
+                stream = self.new_stream()
                 for chunk in chunks:
                     stream.hear(*chunk)
             last_stamp_ns, last_slack_ns, _ = chunks[-1]

@@ -54,10 +54,17 @@ def latency_figure(waits: Waits, statistic: Statistic) -> tuple[float | None, In
 def _figure(values_ms: Array, statistic: Statistic) -> tuple[float | None, Interval | None]:
     if not len(values_ms):
         return None, None
+    value = statistic_of(values_ms, statistic)
     if statistic == "mean":
-        return mean(values_ms), mean_over_time(values_ms, ONE_SIDED_MISS)
-    [value] = quantiles(values_ms, [QUANTILES[statistic]])
+        return value, mean_over_time(values_ms, ONE_SIDED_MISS)
     return value, quantile_over_time(values_ms, QUANTILES[statistic], ONE_SIDED_MISS)
+
+
+def statistic_of(values_ms: Array, statistic: Statistic) -> float | None:
+    if statistic == "mean":
+        return mean(values_ms)
+    [value] = quantiles(values_ms, [QUANTILES[statistic]])
+    return value
 
 
 def backlog_of(values_ms: Array) -> Backlog:
