@@ -15,6 +15,7 @@ from tests.support.programs import free_port
 SAMPLE = Path(__file__).parents[2] / "results" / "sample"
 STORED = Path(__file__).parents[1] / "stored"
 STORED_RUNS = [SAMPLE / "run", STORED / "sweep", STORED / "killed", STORED / "imported"]
+STORED_RUNS += [STORED / "0.2.0" / name for name in ("own-code", "grid", "search")]
 # Conclusions and rates, whose meanings CHANGELOG.md lists as changed. All that was measured must be the same.
 REDEFINED = {"median_ratio", "median_ratio_ci", "requests_per_s", "compliant_per_s", "window_s"}
 REDEFINED |= {"holds", "held", "warnings"}

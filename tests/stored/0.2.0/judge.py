@@ -1,0 +1,2 @@
+def judge(state):
+    return "deny" if "erase" in str(state) else "allow"
