@@ -33,7 +33,7 @@ def import_log(
 ) -> None:
     """Turn another harness's log into a run."""
     from jevtime.api.runs import Run
-    from jevtime.log.importing import import_log as imported
+    from jevtime.importing.arm import import_log as imported
     from jevtime.model.question import label_text
 
     mapping = _mapping([*mapped, *(more or ())])

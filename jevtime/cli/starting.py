@@ -93,7 +93,7 @@ def init(
     """Write a scenario to edit, from a case file's columns and labels."""
     import msgspec
 
-    from jevtime.scenario.builtin import QUESTIONS
+    from jevtime.cases.builtin import QUESTIONS
     from jevtime.scenario.starter import starter_text
 
     if out.exists():
@@ -111,7 +111,7 @@ def init(
 
 def _guess(cases: Path | None, state: str | None, label: str | None) -> tuple[dict[str, Any], str]:
     if cases:
-        from jevtime.scenario.guess import guess_tables
+        from jevtime.cases.guess import guess_tables
 
         return guess_tables(cases, state=state, label=label)
     if state is not None or label is not None:

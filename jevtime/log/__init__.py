@@ -1,1 +1,1 @@
-"""Writing, reading and importing runs."""
+"""Writing and reading runs."""

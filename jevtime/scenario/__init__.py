@@ -1,1 +1,1 @@
-"""Scenario and case files into typed, checked values."""
+"""A scenario file into typed, checked values."""

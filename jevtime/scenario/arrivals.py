@@ -8,9 +8,9 @@ import numpy as np
 from jevtime.model.arrivals import ArrivalLog, ArrivalSource
 from jevtime.model.errors import InputError
 from jevtime.model.table import Array
-from jevtime.scenario.quantities import read_start_ns, refuse_serial_dates, units_ns
-from jevtime.scenario.rows import column, is_blank, read_rows
-from jevtime.scenario.tables import Wanted
+from jevtime.tables.header import Wanted
+from jevtime.tables.quantities import read_start_ns, refuse_serial_dates, units_ns
+from jevtime.tables.rows import column, is_blank, read_rows
 
 _FEWEST_REQUESTS = 10
 _MINUTE_US = 60 * 10**6

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from jevtime.cases.columns import JUDGED, Column
+from jevtime.cases.guess_question import TOPIC, ends_as_gold, winners
+from jevtime.cases.leaks import Evidence, Pair, quotes
 from jevtime.model.paths import fold, words_of
-from jevtime.scenario.columns import JUDGED, Column
-from jevtime.scenario.guess_question import TOPIC, ends_as_gold, winners
-from jevtime.scenario.leaks import Evidence, Pair, quotes
-from jevtime.scenario.rows import is_placeholder
+from jevtime.tables.rows import is_placeholder
 
 _ANNOTATIONS = ("explanation", "rationale", "reason", "note", "notes", "comment", "comments")
 _METADATA = ("meta", "metadata", TOPIC)

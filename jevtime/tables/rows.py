@@ -8,11 +8,11 @@ from typing import Any
 
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import fold, lookup
-from jevtime.scenario.delimited import read_delimited
-from jevtime.scenario.json_rows import read_json
-from jevtime.scenario.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_ROWS
-from jevtime.scenario.tables import Wanted
-from jevtime.scenario.text import open_text
+from jevtime.tables.delimited import read_delimited
+from jevtime.tables.header import Wanted
+from jevtime.tables.json_rows import read_json
+from jevtime.tables.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_ROWS
+from jevtime.tables.text import open_text
 
 Row = dict[str, Any]
 
@@ -80,13 +80,13 @@ def _nested_deeper(container: Any, levels: int) -> bool:
 
 def _rows(path: Path, wanted: Wanted) -> Iterator[tuple[str, Any]]:
     if workbook := _WORKBOOK_AND_SHEET.fullmatch(path.name):
-        from jevtime.scenario.workbook import read_workbook
+        from jevtime.tables.workbook import read_workbook
 
         return read_workbook(path.with_name(workbook[1]), workbook[2] or "", wanted)
     if path.suffix.lower() == ".parquet":
         if find_spec("pyarrow") is None:
             raise InputError(f"{path}: Parquet needs jevtime's `parquet` extra: pip install pyarrow")
-        from jevtime.scenario.parquet import read_parquet
+        from jevtime.tables.parquet import read_parquet
 
         return read_parquet(path, wanted)
     return _text_rows(path, wanted)

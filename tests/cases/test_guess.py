@@ -10,7 +10,7 @@ import pytest
 
 from jevtime import InputError, open_run
 from jevtime.api.measure import make_plan
-from jevtime.scenario.guess import guess_tables
+from jevtime.cases.guess import guess_tables
 from tests.support.cases import ARMS, INPUTS, shown
 
 

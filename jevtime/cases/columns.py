@@ -8,8 +8,8 @@ from typing import Any
 
 from jevtime.model.paths import fold, lookup, words_of
 from jevtime.model.question import label_text
-from jevtime.scenario.json_rows import is_conversation
-from jevtime.scenario.rows import is_blank
+from jevtime.tables.json_rows import is_conversation
+from jevtime.tables.rows import is_blank
 
 MOST_OPTIONS = 50
 JUDGED = ("answer", "response", "output", "text", "input", "question", "prompt", "query", "claim", "context")

@@ -11,9 +11,9 @@ from pyarrow.parquet import ParquetFile
 
 from jevtime.model.errors import InputError
 from jevtime.model.paths import may_overlap
-from jevtime.scenario.limits import MAX_FILE_BYTES, MAX_ROWS
-from jevtime.scenario.tables import Wanted
-from jevtime.scenario.text import check_size, check_unpacked_size
+from jevtime.tables.header import Wanted
+from jevtime.tables.limits import MAX_FILE_BYTES, MAX_ROWS
+from jevtime.tables.text import check_size, check_unpacked_size
 
 _BATCH_ROWS = 4096
 

@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from jevtime.log.failures import KINDS, FailureColumns
+from jevtime.importing.failures import KINDS, FailureColumns
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import fold, has_path
 from jevtime.model.question import label_text
-from jevtime.scenario.quantities import read_duration_ns, read_number, read_start_ns, refuse_serial_dates, units_ns
-from jevtime.scenario.rows import Row, begins_as_total, column, optional, read_rows
-from jevtime.scenario.tables import Wanted
+from jevtime.tables.header import Wanted
+from jevtime.tables.quantities import read_duration_ns, read_number, read_start_ns, refuse_serial_dates, units_ns
+from jevtime.tables.rows import Row, begins_as_total, column, optional, read_rows
 
 FIELDS = (
     *("arm", "case", "cluster", "latency", "start", "elapsed", *KINDS),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from jevtime import InputError, open_run
-from jevtime.log.importing import import_log
+from jevtime.importing.arm import import_log
 from tests.support.cases import INPUTS
 from tests.support.fixtures import attempt, build_run
 

@@ -7,8 +7,8 @@ import pytest
 from xlsxwriter import Workbook
 
 from jevtime import InputError, open_run
-from jevtime.log.importing import import_log
-from jevtime.scenario.guess import guess_tables
+from jevtime.cases.guess import guess_tables
+from jevtime.importing.arm import import_log
 from tests.support.cases import load, shown
 
 TABLE = [["id", "state", "label"], [1, "Café\r\nlate", "allow"], [2, 0.1 + 0.2, "deny"]]
@@ -86,7 +86,7 @@ def test_a_log_with_dates():
 
 @pytest.mark.parametrize("is_repeated", [False, True])
 def test_the_size_limit_holds_for_the_unpacked_text(monkeypatch, is_repeated):
-    monkeypatch.setattr("jevtime.scenario.workbook.MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr("jevtime.tables.workbook.MAX_FILE_BYTES", 2**20)
     texts = [str(0 if is_repeated else n) + "x" * 30_000 for n in range(40)]
     with Workbook("a.xlsx") as book:
         add_sheet(book, "Cases", [["state", "label"], *([text, "allow"] for text in texts)])

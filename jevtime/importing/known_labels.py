@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from jevtime.log.entries import Entry
+from jevtime.cases.gold import distinct_labels, is_tie
+from jevtime.importing.entries import Entry
 from jevtime.model.errors import InputError
 from jevtime.model.question import NO_YES, Labels, Question
-from jevtime.scenario.gold import distinct_labels, is_tie
-from jevtime.scenario.rows import is_placeholder
+from jevtime.tables.rows import is_placeholder
 
 _MOST_OPTIONS = 255
 _NO_VERDICT = re.compile(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from jevtime.model.errors import InputError
 from jevtime.model.question import Labels, Question, label_text
-from jevtime.scenario.rows import is_placeholder
+from jevtime.tables.rows import is_placeholder
 
 _NUMBER = re.compile(r"[+-]?\d{1,15}(?:[.,]\d+)?(?:[eE][+-]?\d{1,2})?")
 _ENOUGH_TO_TELL_COUNTING = 20

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from jevtime.scenario.columns import MOST_OPTIONS, Column, is_empty
+from jevtime.cases.columns import MOST_OPTIONS, Column, is_empty
 
 _NEARLY_ALL = 0.8
 _CHANCE = 0.05

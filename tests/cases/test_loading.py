@@ -153,7 +153,7 @@ def test_quotes_in_tsv_are_text_unless_a_spreadsheet_wrote_them(lines, states):
 
 
 def test_a_gzipped_file_is_held_to_the_limit_by_its_unpacked_size(monkeypatch):
-    monkeypatch.setattr("jevtime.scenario.rows.MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr("jevtime.tables.rows.MAX_FILE_BYTES", 2**20)
     parts = gzip.compress(b"\n" * 2**20) + gzip.compress(LINES.encode())  # the last part's size is small
     with pytest.raises(InputError, match="unpacked, the file is over the limit of 1 MiB"):
         load("a.jsonl.gz", parts)

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from jevtime.model.errors import InputError
 from jevtime.model.paths import fold, words_of
 from jevtime.model.question import label_text
-from jevtime.scenario.rows import Row, is_blank, is_placeholder, optional
+from jevtime.tables.rows import Row, is_blank, is_placeholder, optional
 
 Kind = Literal["ok", "status", "error"]
 KINDS: tuple[Kind, ...] = ("ok", "status", "error")

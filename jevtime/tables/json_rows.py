@@ -7,8 +7,8 @@ from typing import Any, TextIO
 
 from jevtime.model.errors import InputError
 from jevtime.model.paths import fold, has_path
-from jevtime.scenario.json_values import read_values
-from jevtime.scenario.tables import Wanted
+from jevtime.tables.header import Wanted
+from jevtime.tables.json_values import read_values
 
 Object = dict[str, Any]
 

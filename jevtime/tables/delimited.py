@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from jevtime.model.errors import InputError
-from jevtime.scenario.tables import HEADER_WITHIN, Cells, Wanted, column_names, find_header, named_cells
+from jevtime.tables.header import HEADER_WITHIN, Cells, Wanted, column_names, find_header, named_cells
 
 _DELIMITERS = ",\t;|"
 

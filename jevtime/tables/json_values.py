@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from jevtime.model.errors import InputError
-from jevtime.scenario.limits import MAX_NESTING
+from jevtime.tables.limits import MAX_NESTING
 
 _BLOCK = 2**16
 _NOT_SEPARATOR = re.compile(r"[^\s,\ufeff\x1a]")

@@ -8,7 +8,7 @@ from typing import Any
 
 from jevtime.model.errors import InputError
 from jevtime.model.paths import words_of
-from jevtime.scenario.rows import is_placeholder
+from jevtime.tables.rows import is_placeholder
 
 _UNITS_NS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1e9),

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from jevtime.cases import builtin
+from jevtime.cases.columns import MOST_OPTIONS, Column, is_empty
+from jevtime.cases.gold import distinct_labels, is_tie, ratings
 from jevtime.model.paths import fold
 from jevtime.model.question import Labels, Question, label_text
-from jevtime.scenario import builtin
-from jevtime.scenario.columns import MOST_OPTIONS, Column, is_empty
-from jevtime.scenario.gold import distinct_labels, is_tie, ratings
-from jevtime.scenario.rows import is_placeholder
+from jevtime.tables.rows import is_placeholder
 
 GOLD_NAMES = (
     *("label", "gold", "gold_label", "expected", "ground_truth", "verdict", "winner", "hallucination", "target"),

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from jevtime.model.errors import InputError, hint
-from jevtime.scenario.limits import MAX_FILE_BYTES
-from jevtime.scenario.tables import HEADER_WITHIN, Cells, Wanted, column_names, find_header, named_cells
-from jevtime.scenario.text import check_size, check_unpacked_size
+from jevtime.tables.header import HEADER_WITHIN, Cells, Wanted, column_names, find_header, named_cells
+from jevtime.tables.limits import MAX_FILE_BYTES
+from jevtime.tables.text import check_size, check_unpacked_size
 
 
 class _Fit(NamedTuple):

@@ -11,15 +11,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jevtime.cases import guess_question
+from jevtime.cases.columns import JUDGED, Column, column_at, columns_of
+from jevtime.cases.guess_question import GOLD_NAMES, TOPIC, QuestionTable, can_be_gold
+from jevtime.cases.guess_state import Known, Role, assign_roles
+from jevtime.cases.loading import GoldGuard
 from jevtime.model.errors import InputError, hint
 from jevtime.model.paths import fold, has_path, locate
-from jevtime.scenario import guess_question
-from jevtime.scenario.cases import GoldGuard
-from jevtime.scenario.columns import JUDGED, Column, column_at, columns_of
-from jevtime.scenario.guess_question import GOLD_NAMES, TOPIC, QuestionTable, can_be_gold
-from jevtime.scenario.guess_state import Known, Role, assign_roles
-from jevtime.scenario.rows import Row, optional, read_rows
-from jevtime.scenario.tables import Wanted
+from jevtime.tables.header import Wanted
+from jevtime.tables.rows import Row, optional, read_rows
 
 NO_LABEL = "none"
 _IDS = ("id", "case_id", "pair_id", "uid", "uuid")

@@ -1,0 +1,1 @@
+"""Another harness's log into a run."""

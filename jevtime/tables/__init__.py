@@ -1,0 +1,1 @@
+"""A file's rows: delimited text, JSON, a workbook or Parquet."""
