@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from jevtime.api.functions import LiveFunctions, name_of
+from jevtime.cases.loading import load_cases
 from jevtime.model.arrivals import file_and_column
 from jevtime.model.errors import InputError, RunError, hint
 from jevtime.model.scenario import Scenario, Sweep
 from jevtime.runner.coordinator.launch import Options, launch
 from jevtime.runner.forecast import check_plan
 from jevtime.runner.rules.plan import Plan
-from jevtime.scenario.cases import load_cases
 from jevtime.scenario.file import build_scenario, read_scenario
 from jevtime.wire.descriptors import make_room
 

@@ -17,7 +17,7 @@ from jevtime.model.marker import unmarked
 from jevtime.model.question import Question
 from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE
 from jevtime.model.table import Array
-from jevtime.scenario.text import open_text
+from jevtime.tables.text import open_text
 
 MODEL = "jevtime-student"
 CHECKPOINT_FORMAT = 1

@@ -8,9 +8,9 @@ from typing import Any
 
 import orjson
 
+from jevtime.cases.builtin import builtin_rows
 from jevtime.model.marker import unmarked
 from jevtime.model.records import SIMULATED
-from jevtime.scenario.builtin import builtin_rows
 
 
 class Verdicts:

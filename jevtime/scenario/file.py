@@ -10,19 +10,20 @@ import msgspec
 import orjson
 from msgspec import Struct
 
+from jevtime.cases import builtin
 from jevtime.dialects import ARM_TYPES, CASCADE, arm_type
 from jevtime.model.arms import GRID_FIELDS, Arm, CascadeArm, ServerArm
 from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Question, label_text
 from jevtime.model.scenario import Scenario
 from jevtime.model.units import NUMBER, parse_seconds
-from jevtime.scenario import builtin, grids
+from jevtime.scenario import grids
 from jevtime.scenario.defaults import AnyArm, own_server, refuse_untaken, with_defaults
 from jevtime.scenario.misplaced import advice_on_unknown, place_of
 from jevtime.scenario.presets import complete_arm
 from jevtime.scenario.rules import check_scenario
 from jevtime.scenario.spreading import ArmTable, refuse_spreading
-from jevtime.scenario.text import open_text
+from jevtime.tables.text import open_text
 
 MAX_SCENARIO_BYTES = 2**20
 _DURATIONS = ("duration", "deadline", "timeout", "backoff", "cooldown", "start_timeout")

@@ -7,11 +7,11 @@ import pytest
 import jevtime
 from jevtime import InputError
 from jevtime.api.teaching import fit_student
+from jevtime.cases.builtin import VERDICTS, builtin_rows
 from jevtime.judges.scorer import Scorer
 from jevtime.judges.student import load_student
 from jevtime.judges.training import Training, is_hosted_jev
 from jevtime.model.arms import ServerArm
-from jevtime.scenario.builtin import VERDICTS, builtin_rows
 from tests.support.fake import verdict
 from tests.support.programs import served
 
