@@ -6,13 +6,18 @@
 - While streams are open the loop sleeps briefly, so that a process that was kept from waking knows by how much.
 - Waking a process costs more than a read or a write. So a round's requests are written together at its end, and among
   many streams the loop naps between sweeps. Only an urgent socket cuts a nap short.
+- asyncio runs a timer up to one tick of `time.monotonic` early, which on Windows is 15.6 ms before Python 3.13. So each
+  timer is set one tick late, and each sleep is one tick shorter than asyncio asks.
 """
 
 import asyncio
 import select
 import selectors
 import socket
+import sys
+import time
 from collections.abc import Callable
+from contextvars import Context
 from typing import Any
 
 from jevtime.wire.clock import now_ns
@@ -32,6 +37,7 @@ class WatchedSelector(selectors.DefaultSelector):
     def __init__(self) -> None:
         super().__init__()
         self.readers: dict[int, Callable[[], None]] = {}  # by descriptor; called in place of the loop's own
+        self.tick_s = time.get_clock_info("monotonic").resolution
         self.open_streams = 0
         self.busy_ns = 0
         self.busy_at_previous_sweep_ns = 0
@@ -68,6 +74,8 @@ class WatchedSelector(selectors.DefaultSelector):
             self._write_all()
 
     def select(self, timeout: float | None = None) -> Ready:
+        if timeout:
+            timeout = max(0, timeout - self.tick_s)
         for_asyncio = []
         for key, events in self._next_round(timeout):
             if events == selectors.EVENT_READ and (read := self.readers.get(key.fd)):
@@ -127,7 +135,8 @@ class WatchedSelector(selectors.DefaultSelector):
     def _next_batch(self) -> Ready:
         """A descriptor may have been closed, or even used again, since the sweep found it."""
         current = self.get_map()
-        urgent = [key.fd for key, _ in self._urgent.select(0)]
+        # Windows refuses to select among no sockets.
+        urgent = [key.fd for key, _ in self._urgent.select(0)] if self._urgent.get_map() else []
         batch = [(current[descriptor], selectors.EVENT_READ) for descriptor in urgent if descriptor in current]
         batch += [(key, events) for key, events in self._backlog[:_BATCH] if current.get(key.fd) is key]
         del self._backlog[:_BATCH]
@@ -145,6 +154,15 @@ class MeasuringLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.watch = WatchedSelector()
         super().__init__(self.watch)
+        if sys.platform == "win32":  # A sleep there would otherwise last until the system's next tick.
+            import ctypes
+
+            ctypes.windll.winmm.timeBeginPeriod(1)
 
     def time(self) -> float:
         return now_ns() / 1e9
+
+    def call_at(  # type: ignore[override]
+        self, when: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.TimerHandle:
+        return super().call_at(when + self.watch.tick_s, callback, *args, context=context)

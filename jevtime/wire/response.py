@@ -8,6 +8,18 @@ from jevtime.wire.exchange import MAX_RESPONSE_BYTES, WireFailure
 
 MAX_HEAD_BYTES = 2**18  # also of trailers, or of anything else that brings no body
 _GZIP, _ZLIB, _BARE_DEFLATE = 16 + zlib.MAX_WBITS, zlib.MAX_WBITS, -zlib.MAX_WBITS
+_READABLE = ("gzip", "deflate")
+_COMPRESSIONS = (*_READABLE, "br", "zstd", "compress")
+_LISTS = ("content-encoding", "server-timing")  # Each server on the way may add to these headers.
+
+
+def _compression(content_encoding: str) -> str:
+    """The one compression in the header's list, or "". RFC 9110, 8.4.1, takes `x-gzip` for `gzip`."""
+    codings = [coding.strip().removeprefix("x-") for coding in content_encoding.lower().split(",")]
+    compression = " and ".join(coding for coding in codings if coding in _COMPRESSIONS)
+    if compression and compression not in _READABLE:
+        raise WireFailure("protocol", f"the body is compressed with {compression}; jevtime reads gzip or deflate")
+    return compression
 
 
 class _Inflater:
@@ -63,7 +75,7 @@ class ResponseReader:
             raise WireFailure("protocol", "the server switched protocols") from None
         except HttpParserError as error:
             if not self.complete:
-                raise WireFailure("protocol", f"{error}: {data[:100]!r}") from None
+                raise WireFailure("protocol", f"{error}{self._quoted(data)}") from None
             self.keep_alive = False  # something followed the response
         if not self._pieces:
             self._bytes_without_body += len(data)
@@ -80,19 +92,22 @@ class ResponseReader:
             raise WireFailure("too_large", f"the response is over {MAX_RESPONSE_BYTES // 2**20} MiB")
         return piece
 
+    def _quoted(self, data: bytes) -> str:
+        """A response's first read, whole. A cut or a later read could hold part of a key, which no mask would know."""
+        is_first = not (self.body_bytes or self._bytes_without_body)
+        return f": {data.decode(errors='replace')}" if is_first else ""
+
     def ends_with_connection(self) -> bool:
         """Whether a response has begun that gives neither a length nor chunks."""
         chunked = self.headers.get("transfer-encoding", "").lower().endswith("chunked")
         return bool(self.status) and not chunked and "content-length" not in self.headers
 
     def _decode(self, piece: bytes) -> bytes:
-        encoding = self.headers["content-encoding"].lower()
-        if encoding in ("br", "zstd"):
-            raise WireFailure("protocol", f"the body is compressed with {encoding}; jevtime reads gzip and deflate")
-        if encoding not in ("gzip", "deflate") or not piece:
-            return piece
         if self._inflater is None:
-            self._inflater = _Inflater(encoding, first_byte=piece[0])
+            compression = _compression(self.headers["content-encoding"])
+            if not (compression and piece):
+                return piece
+            self._inflater = _Inflater(compression, first_byte=piece[0])
         return self._inflater.inflate(piece, room=MAX_RESPONSE_BYTES - self.body_bytes)
 
     def on_message_begin(self) -> None:
@@ -105,7 +120,7 @@ class ResponseReader:
         text = value.decode("utf-8", "replace").rstrip()
         if key not in self.headers:
             self.headers[key] = text
-        elif key == "server-timing":  # a list, which each server on the way may add to
+        elif key in _LISTS:
             self.headers[key] += ", " + text
 
     def on_headers_complete(self) -> None:

@@ -16,7 +16,7 @@ import struct
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from socket import IPPROTO_TCP
 from time import time_ns
 from typing import Any
@@ -143,10 +143,12 @@ class TimedSocket(socket.socket):
 
     def request_is_unreceived(self) -> bool:
         """All that a server sends acknowledges what it has received, so this shows what it had when it last sent."""
-        if sys.platform != "linux":  # a reset that follows a close answers bytes that came too late
-            return self.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
-        unacknowledged = fcntl.ioctl(self, termios.TIOCOUTQ, bytes(4))
-        return int.from_bytes(unacknowledged, sys.byteorder) >= self.sent_bytes
+        if sys.platform == "linux":
+            with suppress(OSError):  # gVisor calls itself Linux, but does not answer this for TCP.
+                unacknowledged = fcntl.ioctl(self, termios.TIOCOUTQ, bytes(4))
+                return int.from_bytes(unacknowledged, sys.byteorder) >= self.sent_bytes
+        # A reset that follows a close answers bytes that came too late.
+        return self.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
 
     def is_quiet(self) -> bool:
         """Whether nothing waits to be read, not even a close."""

@@ -1,11 +1,13 @@
+import asyncio
 import selectors
 import socket
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 from jevtime.wire.clock import now_ns
-from jevtime.wire.loop import WatchedSelector
+from jevtime.wire.loop import MeasuringLoop, WatchedSelector
 
 
 @pytest.fixture
@@ -50,3 +52,33 @@ def test_a_socket_that_was_replaced_since_the_sweep_is_not_taken_as_ready(crowd)
             watch.unregister(ours)
             watch.register(ours, selectors.EVENT_WRITE)
     assert watch.select(0) == []
+
+
+def test_a_selector_without_sockets_is_never_asked_since_windows_refuses_that(crowd, monkeypatch):
+    select = selectors.DefaultSelector.select
+
+    def as_on_windows(selector, timeout):
+        if not selector.get_map():
+            raise OSError(10022, "An invalid argument was supplied")
+        return select(selector, timeout)
+
+    monkeypatch.setattr(selectors.DefaultSelector, "select", as_on_windows)
+    assert crowd[0].select(0)
+
+
+def test_with_a_coarse_clock_a_busy_loop_runs_no_timer_early_and_an_idle_one_waits_no_tick(monkeypatch):
+    tick_s = 30
+    monkeypatch.setattr("time.get_clock_info", lambda _: SimpleNamespace(resolution=tick_s))
+
+    async def slept_s(is_busy):
+        began_ns = now_ns()
+        woken = asyncio.Event()
+        asyncio.get_running_loop().call_later(0.02, woken.set)
+        while is_busy and not woken.is_set():
+            await asyncio.sleep(0)
+        await woken.wait()
+        return (now_ns() - began_ns) / 1e9
+
+    with asyncio.Runner(loop_factory=MeasuringLoop) as runner:
+        assert 0.02 <= runner.run(slept_s(is_busy=True)) < tick_s
+        assert 0.02 <= runner.run(slept_s(is_busy=False)) < tick_s

@@ -1,6 +1,7 @@
 """These also pin what jevtime relies on in asyncio and httptools."""
 
 import asyncio
+import errno
 import gzip
 import socket
 import sys
@@ -98,11 +99,30 @@ def test_the_interval_ends_at_the_last_byte(judge):
         http(zlib.compress(b"hello"), Content_Encoding="deflate"),
         http(zlib.compress(b"hello", wbits=-15), Content_Encoding="deflate"),
         http(gzip.compress(b"he") + gzip.compress(b"llo"), Content_Encoding="GZIP"),
+        http(gzip.compress(b"hello"), Content_Encoding="x-gzip"),
+        http(gzip.compress(b"hello"), Content_Encoding="identity, gzip"),
+        http(gzip.compress(b"hello"), Content_Encoding="identity\r\nContent-Encoding: gzip"),
+        http(b"hello", Content_Encoding="identity"),
         CHUNKED + b"5 \r\nhello\r\n0\r\nTrailer: late\r\n\r\n",
         b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
         http(b"hello", Upgrade="h2", Connection="Upgrade"),
     ],
-    ids=["length", "chunked", "interim", "gzip", "deflate", "bare", "members", "trailer", "line-feeds", "offer"],
+    ids=[
+        "length",
+        "chunked",
+        "interim",
+        "gzip",
+        "deflate",
+        "bare",
+        "members",
+        "x-gzip",
+        "list",
+        "repeated",
+        "identity",
+        "trailer",
+        "line-feeds",
+        "offer",
+    ],
 )
 @pytest.mark.parametrize("bytewise", [False, True])
 def test_every_framing_gives_the_body_and_keeps_the_connection(judge, reply, bytewise):
@@ -119,6 +139,16 @@ def test_a_body_that_ends_with_the_connection_is_complete_and_marked(judge):
     assert first.connect_ns is None and second.connect_ns > 0
 
 
+@linux
+def test_a_close_is_met_in_a_sandbox_that_cannot_count_unacknowledged_bytes(judge, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOPROTOOPT, "as gVisor answers TIOCOUTQ")
+
+    monkeypatch.setattr("fcntl.ioctl", refuse)
+    [exchange] = exchanges(judge(in_pieces(b"HTTP/1.0 200 OK\r\n\r\nhello", close=True)).url)
+    assert (exchange.failure, exchange.body) == ("", b"hello")
+
+
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
@@ -128,7 +158,7 @@ def test_a_body_that_ends_with_the_connection_is_complete_and_marked(judge):
         (b"SSH-2.0-OpenSSH\r\n", "protocol"),
         (http(b"not gzip", Content_Encoding="gzip"), "protocol"),
         (http(gzip.compress(bytes(8 * MAX_RESPONSE_BYTES), 1), Content_Encoding="gzip"), "too_large"),
-        (http(b"hello", Content_Encoding="br"), "protocol"),
+        (http(b"hello", Content_Encoding="identity, br"), "protocol"),
         (http(b"hello", Cookie="x" * 2 * MAX_HEAD_BYTES), "protocol"),
         (b"HTTP/1.1 100 Continue\r\n\r\n" * 20_000, "protocol"),
         (b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n", "protocol"),
