@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zlib
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -14,6 +15,7 @@ from jevtime.model.errors import InputError
 from jevtime.report.charts.style import Spec
 
 _PROGRAM = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.{call}.encode())"
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 class EngineFailure(InputError):
@@ -26,14 +28,17 @@ def draw_svg(spec: Spec) -> str:
 
 @cache
 def chart_library() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes a second, so it is kept in the user's cache."""
-    kept = user_cache_path("jevtime") / f"vega-{version('vl-convert-python')}.js"
-    with suppress(OSError):
-        return kept.read_bytes().decode()
+    """Vega, Vega-Lite and Vega-Embed as one script.
+
+    Bundling takes a second, so it is kept in the user's cache. It is gzipped for the checksum, which shows any damage.
+    """
+    kept = user_cache_path("jevtime") / f"vega-{version('vl-convert-python')}.js.gz"
+    with suppress(OSError, zlib.error):
+        return zlib.decompress(kept.read_bytes(), wbits=_GZIP).decode()
     library = _ask("javascript_bundle()", b"")
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(kept, [library.encode()])
+        replace_file(kept, [zlib.compress(library.encode(), level=1, wbits=_GZIP)])
     return library
 
 
