@@ -9,6 +9,7 @@ import re
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from typing import Any
 from urllib.parse import unquote, unquote_plus
@@ -28,13 +29,16 @@ _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +)?", re.IGNORECASE)
 _WORD = re.compile(r"""[^\s"',;{}\[\]]+""")
 _OPTION = re.compile(r"""(?<![\w-])(?=(?:(-[\w-]+) +|([\w-]+)=)['"]?([^\s'";-][^\s'";]*))""")  # also in a shell's line
 _HEADER_IN_TEXT = re.compile(r"""(?i)(?:\bbearer|authorization: *\w+|-(?:key|token):) +([^\s'"]+)""")
-_LOGIN_IN_URL = re.compile(r"""://([^\s/@'"]+)@""")
+_LOGIN_IN_URL = re.compile(r"""://([^\s/'"]+)@""")
 _LONG_WORD = re.compile(r"[\w-]{11,}", re.ASCII)
+_LONG_WORD_IN_TEXT = re.compile(r"(?<!\\)[\w-]{11,}", re.ASCII)  # The letter of an escape is no part of it.
 # A key begins with sk-, or has 20 letters and digits in a row, or is a UUID.
 _KEY_SHAPE = re.compile(r"^sk-|(?<![^_-])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20}|(-[\da-f]{4}){3}-[\da-f]{12}")
 _VARIABLE_NAME = re.compile(r"[A-Z]{1,14}\d{0,2}(_([A-Z]{1,14}\d{0,2}[A-Z]?|\d{1,2}))*")
 _KEY_WORD = re.compile(r"(^|_)(API_?)?(KEY|TOKEN)(_|\d*$)|_(SECRET|PASSWORD|AUTH|PAT)$")
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")  # of a secret: what no spelling changes
+_SWITCH = re.compile(r"true|false|none|null", re.IGNORECASE)  # as in USE_AUTH=true
+_SHORTEST_POSSIBLE_KEY = 16
 _SHORTEST = 4  # masking a placeholder key such as "x" would shred every reply
 
 
@@ -75,6 +79,16 @@ class Secrets:
         self.certain = _with_url_decoding(self.certain)
         self.doubtful = _with_url_decoding(word for word in self.doubtful if not is_plain(word) and word not in models)
 
+    @classmethod
+    def among_variables(cls, variables: Iterable[tuple[str, str]]) -> set[str]:
+        """Each variable is judged by its name and value, as a field of a request's body is."""
+        found = cls([], {})
+        for name, value in variables:
+            if not _SWITCH.fullmatch(value):
+                rewrite_json([line.strip() for line in value.splitlines()], found._add, name)
+                found._add_options(value)
+        return _with_url_decoding(found.certain | {word for word in found.doubtful if not is_plain(word)})
+
     def _add(self, text: str, trust: Trust) -> str:
         fields = _json_fields(text)
         for value, trust_in_value in fields:
@@ -107,6 +121,18 @@ def find_secrets(arms: Collection[ServerArm], environment: Mapping[str, str]) ->
     """All that must stay out of replies, logs and messages."""
     secrets = Secrets(arms, environment)
     return sorted(secrets.certain | secrets.doubtful)
+
+
+def without_possible_keys(text: str, public: str) -> str:
+    """Masks each login in a URL, and each long word of letters and digits that `public` does not hold."""
+
+    def masked(found: re.Match[str]) -> str:
+        word = found[0]
+        is_mixed = any(map(str.isdigit, word)) and sum(map(str.isalpha, word)) > 1  # A number may have an exponent.
+        could_be_key = word.startswith("sk-") or (len(word) >= _SHORTEST_POSSIBLE_KEY and is_mixed)
+        return MASK if could_be_key and word not in public else word
+
+    return _LONG_WORD_IN_TEXT.sub(masked, _LOGIN_IN_URL.sub(f"://{MASK}@", text))
 
 
 def _login_of(proxy: str) -> str:
@@ -143,6 +169,11 @@ def _with_url_decoding(values: Iterable[str]) -> set[str]:
     return {form for value in values for form in (value, unquote(value), unquote_plus(value)) if form}
 
 
+@cache
+def _pattern_of(secret: str) -> str:
+    return "".join(map(_spellings, secret))
+
+
 def _spellings(character: str) -> str:
     """As itself, or escaped for JSON (even twice), a URL or HTML."""
     if character.isascii() and character.isalnum():
@@ -155,15 +186,27 @@ class Masker:
     def __init__(self, secrets: Iterable[str], doubtful: Iterable[str] = ()) -> None:
         self.certain = set(secrets)
         long_enough = [secret for secret in self.certain.union(doubtful) if len(secret) >= _SHORTEST]
-        patterns = ["".join(map(_spellings, secret)) for secret in sorted(long_enough, key=len, reverse=True)]
-        self.active = bool(patterns)
-        self._pattern = re.compile("|".join(patterns))
-        self._parts = [max(_PLAIN_RUN.findall(secret), key=len, default="") for secret in long_enough]
+        self._secrets = sorted(long_enough, key=len, reverse=True)
+        self.active = bool(self._secrets)
+        self._parts = [max(_PLAIN_RUN.findall(secret), key=len, default="") for secret in self._secrets]
+        self._pieces = {each[end - _SHORTEST : end] for each in long_enough for end in range(_SHORTEST, len(each))}
 
     def __call__(self, text: str) -> str:
         for part in self._parts:  # searching a long stream for a plain part is far quicker than for the pattern
             if part in text:
-                return self._pattern.sub(MASK, text)
+                text = self._without_whole_secrets(text)
+                break
+        return self._without_cut_secret(text) if text[-_SHORTEST:] in self._pieces else text
+
+    def _without_whole_secrets(self, text: str) -> str:
+        present = [secret for secret, part in zip(self._secrets, self._parts, strict=True) if part in text]
+        return re.sub("|".join(map(_pattern_of, present)), MASK, text) if present else text
+
+    def _without_cut_secret(self, text: str) -> str:
+        """A text that broke off, or was cut short, may end in the beginning of a secret."""
+        for length in range(min(len(text), len(self._secrets[0])), _SHORTEST - 1, -1):
+            if any(secret.startswith(text[-length:]) for secret in self._secrets):
+                return text[:-length] + MASK
         return text
 
     def within(self, value: Any) -> Any:
@@ -175,7 +218,7 @@ class Masker:
         if not isinstance(value, str):
             return value
         parts = re.split(f"({_MASKED})", value)
-        parts[::2] = map(self, parts[::2])
+        parts[::2] = map(self._without_whole_secrets, parts[::2])
         return "".join(parts)
 
 

@@ -1,10 +1,10 @@
 """Starting jevtime's own helper processes."""
 
-import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 
 def python_command(module: str) -> list[str]:
@@ -26,9 +26,13 @@ def host_command(interpreter: str) -> list[str]:
     return [interpreter, "-c", program]
 
 
-def short_names(folder: Path) -> dict[str, str]:
-    """What a stored run says in place of the scenario's folder and the user's home."""
-    return {os.path.realpath(folder): ".", os.path.abspath(folder): ".", os.path.expanduser("~"): "~"}
+def widen(pipe: IO[bytes], size_bytes: int) -> None:
+    """Lets the pipe hold that much before its writer must wait, where the system allows it."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, size_bytes)
 
 
 def spawn(module: str, **options: Any) -> subprocess.Popen[bytes]:

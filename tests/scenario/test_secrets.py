@@ -13,6 +13,8 @@ from jevtime.model.secrets import Masker, find_secrets, masked_scenario
 from jevtime.runner.keys import headers_of, masker_of, read_key
 from jevtime.scenario.builtin import QUESTIONS
 from tests.support.fake import http, verdict
+from tests.support.own_code import stored_text
+from tests.wire.test_pool import in_pieces
 
 
 def test_secrets_are_found_by_the_name_that_they_stand_under():
@@ -25,6 +27,29 @@ def test_secrets_are_found_by_the_name_that_they_stand_under():
 
 def test_escaped_forms_are_masked():
     assert Masker(["ab/c+d"])(r"ab/c+d ab\/c\u002Bd ab%2fc%2Bd ab&#x2F;c+d") == " ".join(["[masked]"] * 4)
+
+
+def test_a_text_that_ends_in_the_beginning_of_a_secret_loses_it():
+    mask = Masker(["abab-1234-cdef"])
+    assert {mask("key ab" + "abab-1234-cdef"[:length]) for length in range(4, 15)} == {"key ab[masked]"}
+    assert mask("key 1234") == "key 1234"
+
+
+KEY = "sk-Zq7aZq7bZq7cZq7dZq7eZq7f"
+CUT_REPLIES = {
+    "not HTTP": [b"x" * 85 + KEY.encode() + b" is wrong"],
+    "not HTTP, in two reads": [b"wrong key " + KEY[:15].encode(), KEY[15:].encode()],
+    "a header that breaks in a later read": [b"HTTP/1.1 200 OK\r\n" + KEY[:9].encode(), KEY[9:].encode() + b"\r\n\r\n"],
+    "a body that breaks off": [http(b"wrong key " + KEY.encode())[:-5]],
+}
+
+
+@pytest.mark.parametrize("pieces", CUT_REPLIES.values(), ids=CUT_REPLIES)
+def test_no_part_of_a_key_is_stored_from_a_broken_reply(judge, run, monkeypatch, pieces):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    made = run({"url": judge(in_pieces(*pieces, pause=0.02, close=True)).url, "key_env": "JUDGE_KEY"}, limit=1)
+    assert all(attempt["reply"] for attempt in made.attempts())
+    assert "Zq7" not in stored_text(made)
 
 
 def scenario_with(**settings):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import socket
+import sys
 import time
+from contextlib import suppress
 from typing import Callable, NamedTuple
 
 
@@ -15,6 +17,13 @@ class Reply(NamedTuple):
 
 def failure(message: str) -> Reply:
     return Reply(500, message.encode(errors="replace"))
+
+
+def flush_output() -> None:
+    """Standard output is buffered during a call, since writing each line by itself would be timed as the code's."""
+    with suppress(OSError, ValueError):  # The code may have closed it.
+        if sys.__stdout__:
+            sys.__stdout__.flush()
 
 
 class Call:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import select
 import selectors
 import signal
@@ -72,11 +73,16 @@ def _converse(process: subprocess.Popen[bytes], given: bytes) -> tuple[bytes, by
                     key.data.extend(piece)
                 else:
                     selector.unregister(key.fileobj)
-            del errors[:-_KEPT_ERROR_BYTES]
+            del errors[: -2 * _KEPT_ERROR_BYTES]
             if len(output) > _MOST_OUTPUT_BYTES:
                 _kill(process)
                 break
-    return bytes(output), bytes(errors)
+    return bytes(output), _last_words(bytes(errors))
+
+
+def _last_words(errors: bytes) -> bytes:
+    """The cut falls between words, since no mask knows the end of a key."""
+    return errors if len(errors) <= _KEPT_ERROR_BYTES else re.sub(rb"^\S*", b"", errors[-_KEPT_ERROR_BYTES:])
 
 
 def _write_some(descriptor: int, unwritten: memoryview) -> memoryview:

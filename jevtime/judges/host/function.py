@@ -13,7 +13,7 @@ import threading
 import traceback
 from typing import Any, Awaitable, Callable
 
-from .calls import Call, Reply, failure
+from .calls import Call, Reply, failure, flush_output
 
 
 class Function:
@@ -31,6 +31,7 @@ class Function:
         except BaseException as error:  # sys.exit too
             return failure(describe(error))
         finally:
+            flush_output()
             self._end_if_forked()
 
     def _end_if_forked(self) -> None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import asyncio
 import faulthandler
 import inspect
+import io
 import json
 import os
 import resource
@@ -19,9 +20,9 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from typing import IO, Any, Callable
+from typing import IO, Any, Callable, cast
 
-from .calls import Call, Reply
+from .calls import Call, Reply, flush_output
 from .command import Command
 from .function import Function, describe
 from .loading import load_function
@@ -61,7 +62,11 @@ def main() -> None:
 def _code_of(order: dict[str, Any], loop: asyncio.AbstractEventLoop) -> tuple[Callable[[Call], Reply], bool]:
     if order["command"]:
         return Command(order["command"]), False
+    output = cast(io.TextIOWrapper, sys.stdout)
+    output.reconfigure(line_buffering=True)  # So its last words are kept if the import ends the process.
     function = load_function(order)
+    with suppress(ValueError):  # The code may have closed or detached it.
+        output.reconfigure(line_buffering=False, write_through=False)
     return Function(function, loop), inspect.iscoroutinefunction(function)
 
 
@@ -87,4 +92,5 @@ def _answer_checks(orders: IO[bytes], line: socket.socket, server: Server, loop:
 
     _say(line, "")
     for _ in orders:
+        flush_output()  # A call that hangs does not do it.
         loop.call_soon_threadsafe(check)  # so that a blocked loop gives no answer

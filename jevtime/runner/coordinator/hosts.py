@@ -19,10 +19,9 @@ from msgspec.structs import replace
 
 from jevtime.dialects.code import FUNCTION_NAME, LIVE_FUNCTION, CodeArm
 from jevtime.model.errors import InputError
-from jevtime.model.local_paths import without_local_paths
-from jevtime.runner.children import host_command, short_names
+from jevtime.runner.censor import Censor, withheld_from
+from jevtime.runner.children import host_command
 from jevtime.runner.coordinator.servers import Server, find_program, withheld_variables
-from jevtime.runner.keys import masker_of
 from jevtime.runner.rules.plan import Plan
 
 _POLL_S = 0.05
@@ -129,7 +128,7 @@ class HostProcess:
 
     def _load_failure(self, description: str) -> str:
         scenario = self._plan.scenario
-        description = without_local_paths(masker_of(scenario)(description), short_names(self._plan.folder))
+        description = Censor(withheld_from(self._name, scenario, self._plan.folder))(description)
         lines = [f"{self._arm.python} could not be loaded. {description.strip()}"]
         if description.startswith("ModuleNotFoundError") and not self._arm.interpreter:
             lines.append("If it has an environment of its own, give that environment's Python as interpreter.")

@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import IO, cast
 from urllib.parse import urlsplit
 
+import msgspec
+
 from jevtime.model.arms import ServerArm
 from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
 from jevtime.model.scenario import Scenario
-from jevtime.model.secrets import find_secrets, variables
-from jevtime.runner.children import python_command, short_names, spawn
+from jevtime.model.secrets import variables
+from jevtime.runner.censor import withheld_from
+from jevtime.runner.children import python_command, spawn
 
 _LAST_LINES = 8
 
@@ -78,22 +81,19 @@ class Server:
         number = list(scenario.arms).index(name) + 1
         self._log = run_folder.absolute() / "servers" / f"{number}-{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:60]}.log"
         self._log.parent.mkdir(exist_ok=True)
-        withheld = withheld_variables(name, scenario)
-        environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
-        self._supervisor = spawn(
-            "jevtime.runner.coordinator.supervisor",
-            cwd=folder,
-            env=environment | {"PYTHONUNBUFFERED": "1"},
-            pass_fds=inherited,
-        )
+        others_keys = withheld_variables(name, scenario)
+        environment = {variable: value for variable, value in os.environ.items() if variable not in others_keys}
+        if not self.arm.is_code:  # A host flushes after each call, which costs the call far less.
+            environment["PYTHONUNBUFFERED"] = "1"
+        supervisor = "jevtime.runner.coordinator.supervisor"
+        self._supervisor = spawn(supervisor, cwd=folder, env=environment, pass_fds=inherited)
         self._input = cast(IO[bytes], self._supervisor.stdin)
         self._output = cast(IO[bytes], self._supervisor.stdout)
         order = {
             "command": command,
             "inherited": inherited,
-            "short_names": short_names(folder) if self.arm.is_code else {},
             "log": str(self._log),
-            "secrets": find_secrets(scenario.servers.values(), os.environ),
+            "withheld": msgspec.to_builtins(withheld_from(name, scenario, folder)),
         }
         self._input.write(json.dumps(order).encode() + b"\n")
         self._input.flush()

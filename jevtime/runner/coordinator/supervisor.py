@@ -11,34 +11,22 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from time import perf_counter_ns
-from typing import IO
 
+import msgspec
 import psutil
 
-from jevtime.model.local_paths import without_local_paths
-from jevtime.model.secrets import Masker
+from jevtime.runner.censor import Censor, Withheld
+from jevtime.runner.coordinator.server_log import ServerLog
 
 _GRACE_S = 5
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_LONGEST_LINE = 2**20
 
 
 def _prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
-
-
-def _copy(output: IO[bytes], path: str, mask: Callable[[str], str]) -> None:
-    while line := output.readline(_LONGEST_LINE):
-        with suppress(OSError), open(path, "a", encoding="utf-8") as file:  # a full disk must not block the server
-            file.write(mask(line.decode(errors="replace")))
-
-
-def _masking(secrets: list[str], short_names: dict[str, str]) -> Callable[[str], str]:
-    mask = Masker(secrets)
-    return (lambda text: without_local_paths(mask(text), short_names)) if short_names else mask
 
 
 def _say(**news: object) -> None:
@@ -82,21 +70,24 @@ def main() -> None:
         return
     for descriptor in order["inherited"]:
         os.close(descriptor)
-    mask = _masking(order["secrets"], order["short_names"])
-    copier = threading.Thread(target=_copy, args=(server.stdout, order["log"], mask), daemon=True)
+    log = ServerLog(Path(order["log"]), Censor(msgspec.convert(order["withheld"], Withheld)))
+    copier = threading.Thread(target=log.read_from, args=(server.stdout,), daemon=True)
 
     def watch() -> None:
         code = server.wait()
         copier.join(0.5)
+        log.write(is_last=not copier.is_alive())
         if code or not psutil.Process().children():
             _say(exit_code=code)
 
     try:
         _say(launched_ns=launched_ns)
         copier.start()
+        threading.Thread(target=log.write_forever, daemon=True).start()
         threading.Thread(target=watch, daemon=True).start()
         sys.stdin.buffer.read()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _end_tree(server)
         copier.join(1)
+        log.close()

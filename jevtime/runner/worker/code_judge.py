@@ -8,9 +8,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from jevtime.dialects.stream import Stream
-from jevtime.model.local_paths import without_local_paths
 from jevtime.model.records import Attempt
-from jevtime.runner.children import short_names
+from jevtime.runner.censor import Censor, withheld_from
 from jevtime.runner.messages import HostNews, HostRequest, HostWish, Report, Setup
 from jevtime.runner.worker.judge import Judge
 from jevtime.runner.worker.stop import StopSignal
@@ -26,7 +25,7 @@ class CodeJudge(Judge):
         super().__init__(name, setup.scenario, setup.folder, wall, setup.origin_ns)
         self.is_capped = True  # so that each call passes through `admit`
         self._report = report
-        self._short_names = short_names(setup.folder)
+        self._censor = Censor(withheld_from(name, setup.scenario, setup.folder))
         self._news = asyncio.Event()
         self._unanswered: list[HostWish] = []
         self._in_flight = 0
@@ -76,7 +75,7 @@ class CodeJudge(Judge):
         self._report_if_drained()
         attempt = super().record(arm, body, exchange, keep_verdict)
         if attempt.reply:
-            attempt.reply = without_local_paths(attempt.reply, self._short_names)
+            attempt.reply = self._censor(attempt.reply)
         return attempt
 
     def _is_shut(self) -> bool:

@@ -7,10 +7,14 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
+import pytest
 
 import jevtime
+from jevtime.dialects.code import CodeArm
+from jevtime.model.scenario import Scenario
+from jevtime.runner.censor import Censor, withheld_from
 from tests.support.own_code import MINE, processes_here, stored_text, timed, write_judge
-from tests.support.programs import JEVTIME, wait_for
+from tests.support.programs import JEVTIME, free_port, wait_for
 
 
 def test_a_traceback_is_kept_without_keys_or_paths(monkeypatch):
@@ -30,6 +34,75 @@ def test_a_traceback_is_kept_without_keys_or_paths(monkeypatch):
     assert 'File "json/decoder.py"' in (run.path / "servers/1-mine.log").read_text()
     for private in ("hunter2", os.getcwd(), sys.base_prefix + "/", str(Path(jevtime.__file__).parent), "127.0.0.1"):
         assert private not in stored_text(run)
+
+
+LEAKING = """
+    from_file = open(".env").read().partition("=")[2].strip()
+    def leak():
+        secrets = [from_file, os.environ["DATABASE_URL"], os.environ["DATABASE_URL"].split(":")[2].split("@")[0]]
+        secrets.append("typed" + "Zq7" + "in0the0source0")
+        print(*secrets)
+        raise RuntimeError(f"refused {secrets}")
+"""
+STARTED = {"url": "http://127.0.0.1:{port}/v1/systemone", "start": [sys.executable, "judge.py"]}
+
+
+@pytest.mark.parametrize(
+    ("arm", "ending"),
+    [
+        (MINE, "judge = lambda state: leak() if state == 'c' else 'allow'"),
+        (MINE, "judge = lambda state: leak()"),
+        (MINE, "leak()"),
+        ({"command": [sys.executable, "judge.py"]}, "leak()"),
+        (STARTED, "leak()"),
+    ],
+    ids=["one call", "every call", "the import", "a command", "a started server"],
+)
+def test_no_secret_of_a_program_reaches_the_run_or_its_reports(arm, ending, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:Zq7-word@db.test/app")
+    Path(".env").write_text("VENDOR=Zq7-file\n")
+    write_judge(f"{LEAKING}    {ending}")
+    run = timed({"mine": arm | ({"url": arm["url"].format(port=free_port())} if "url" in arm else {})})
+    everything = stored_text(run) + "".join(run.report(form) for form in ("table", "json", "csv"))
+    assert "refused ['[masked]', '[masked]', '[masked]', '[masked]']" in everything
+    assert "Zq7-" not in everything and "in0the0source0" not in everything
+
+
+def censor(folder=Path(), **keys):
+    return Censor(withheld_from("mine", Scenario({"mine": CodeArm(**MINE | keys)}, {}), folder))
+
+
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        ("DB_PASSWORD=swordfish", "swordfish"),
+        ("\ufeffexport VENDOR = 'ab#cd-12' # the old one\r", "ab#cd-12"),
+        ("VENDOR=ab-cd-12 # the old one\r", "ab-cd-12"),
+        ('SIGNING_KEY="-----BEGIN-----\nab/cd+ef\n-----END-----"', "ab/cd+ef"),
+        ("DSN='host=db password=swordfish'", "swordfish"),
+        ("CACHE=redis://:p%40ss-w@rd@cache.test", "p@ss-w@rd"),
+        ('ACCOUNT={"private_key": "ab-cd-12"}', "ab-cd-12"),
+    ],
+)
+@pytest.mark.parametrize("file", [".env", "work/.env.local", "work/own/prod.env"])
+def test_a_value_in_an_env_file_is_masked_however_it_is_written(file, line, secret):
+    Path("work/own/.env").mkdir(parents=True)  # as a virtual environment may be called
+    Path("work/own/judge.py").touch()
+    Path(file).write_text(f"{line}\nOTHER=1\n")
+    assert censor(Path("work"), python="own/judge.py:judge")(f"no {secret} here") == "no [masked] here"
+
+
+def test_what_explains_an_error_stays():
+    Path(".env").write_text("MODEL=gpt-4o-mini\nUSE_AUTH=true\nSTAGE=production\nRETRIES=3\nGUARD=guard-v2")
+    text = "gpt-4o-mini: true in production, 3 times; guard-v2 and Llama-Guard-3-8B-INT8 gave 1.2345678901234567e-05"
+    assert censor(python=None, command=["guard-v2", "Llama-Guard-3-8B-INT8"])(text) == text
+
+
+def test_a_cut_through_a_command_s_errors_leaves_no_part_of_a_key(monkeypatch):
+    monkeypatch.setenv("VENDOR_API_KEY", "first-half-Zq7-end")
+    write_judge("sys.exit(os.environ['VENDOR_API_KEY'] + ' ' * (2**16 - 10))")
+    run = timed({"command": [sys.executable, "judge.py"]}, "a")
+    assert "exited with code 1" in stored_text(run) and "Zq7" not in stored_text(run)
 
 
 def test_another_arm_s_key_reaches_the_code_only_if_it_names_it(judge, monkeypatch):
