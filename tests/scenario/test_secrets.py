@@ -6,12 +6,12 @@ from urllib.parse import unquote
 import pytest
 
 from jevtime import InputError
+from jevtime.cases.builtin import QUESTIONS
 from jevtime.dialects.dialect import Dialect
 from jevtime.model.arms import ServerArm
 from jevtime.model.scenario import Scenario
 from jevtime.model.secrets import Masker, find_secrets, masked_scenario
 from jevtime.runner.keys import headers_of, masker_of, read_key
-from jevtime.scenario.builtin import QUESTIONS
 from tests.support.fake import http, verdict
 from tests.support.own_code import stored_text
 from tests.wire.test_pool import in_pieces
