@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from jevtime.model.errors import InputError
+from jevtime.model.paths import words_of
 from jevtime.model.question import Labels, Question, label_text
 from jevtime.tables.rows import is_placeholder
 
@@ -60,6 +61,13 @@ def ratings(value: Any) -> list[float]:
     return [float(text.replace(",", ".")) for text in texts]
 
 
+def are_spans(value: Any) -> bool:
+    """Whether this is a list of marked passages, each with its start and end. An empty list marks none."""
+    if not isinstance(value, list):
+        return False
+    return all(isinstance(item, dict) and {"start", "end"} <= set(words_of(" ".join(item))) for item in value)
+
+
 class GoldReader:
     def __init__(self, name: str, question: Question) -> None:
         self.question = question
@@ -70,12 +78,21 @@ class GoldReader:
         self._scale = self._numbered_levels() if is_score else []
         self._by_position = is_score and not question.label_map and question.names != question.descriptions
         self._positions = Counter[int]()  # of levels that were given by a number that could count from 1
+        self._has_spans = False
+        self._has_options = False
+
+    def knows(self, value: Any) -> bool:
+        return find_gold(self._labels, value) is not None or bool(self._scale and ratings(value))
 
     def read(self, value: Any) -> Gold:
         if value is None:
             return NO_GOLD
+        if self.question.type == "noul" and are_spans(value):
+            self._has_spans = True
+            return self._gold_of["yes" if value else "no"]
         label = find_gold(self._labels, value)
         if label is not None:
+            self._has_options = True
             if self._by_position and label == label_text(value):
                 self._positions[int(label)] += 1
             return self._gold_of[label]
@@ -89,7 +106,9 @@ class GoldReader:
             )
         return self._mean([level for level in levels if level is not None])
 
-    def check_counting(self) -> None:
+    def check_whole_column(self) -> None:
+        if self._has_spans and self._has_options:
+            raise InputError(f"the gold of {self._name!r} mixes labels and lists, so [] may mean no or no gold")
         positions = self._positions
         if positions.total() >= _ENOUGH_TO_TELL_COUNTING and len(positions) > 2 and 0 not in positions:
             raise InputError(f"no gold label of {self._name!r} is 0, and levels count from 0. {self._advice()}")

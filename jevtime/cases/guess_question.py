@@ -5,60 +5,76 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jevtime.cases import builtin
-from jevtime.cases.columns import MOST_OPTIONS, Column, is_empty
-from jevtime.cases.gold import distinct_labels, is_tie, ratings
-from jevtime.model.paths import fold
+from jevtime.cases.columns import MOST_OPTIONS, Column, first_named
+from jevtime.cases.gold import are_spans, distinct_labels, is_tie, ratings
 from jevtime.model.question import Labels, Question, label_text
-from jevtime.tables.rows import is_placeholder
+from jevtime.tables.rows import is_blank, is_placeholder
 
+# The most usual come first.
 GOLD_NAMES = (
-    *("label", "gold", "gold_label", "expected", "ground_truth", "verdict", "winner", "hallucination", "target"),
-    *("correct", "is_correct", "rating", "grade", "class", "sentiment"),
+    "label",
+    "gold",
+    "gold_label",
+    "expected",
+    "ground_truth",
+    "ideal",
+    "verdict",
+    "winner",
+    "judgement",
+    "judgment",
+    "hallucination",
+    "target",
+    "correct",
+    "is_correct",
+    "rating",
+    "grade",
+    "class",
+    "sentiment",
 )
-TOPIC = "category"  # the gold of texts to classify, but only a grouping of answers to judge
 _SCALES = ("rating", "grade", "score")
-_LAST_WORDS = ("label", "gold", "verdict", "winner", "preference", *_SCALES)  # as in `final_label`
+_LAST_WORDS = ("label", "gold", "verdict", "winner", "preference", "annotation", *_SCALES)  # as in `final_label`
+_NEVER_GOLD = {"id", "by", "at", "time", "name", "type", "count", "prediction", "predictions", "predicted", "drafts"}
 _MOST_LEVELS = 101
 _WINNERS = ({"1": "A", "2": "B"}, {"a": "A", "b": "B"}, {"a>b": "A", "b>a": "B"}, {"model_a": "A", "model_b": "B"})
 
 QuestionTable = dict[str, Any]
 
 
-def named_as_gold(columns: list[Column]) -> list[Column]:
-    """The columns with a usual name for the gold, the most usual first."""
-    by_name = {fold(column.name): column for column in columns}
-    return [by_name[name] for name in GOLD_NAMES if name in by_name]
+def gold_candidates(columns: list[Column]) -> list[Column]:
+    """The column with the most usual name for gold, or else those like `final_label` and `scores.overall`."""
+    named = [column for name in GOLD_NAMES if (column := first_named(columns, [name]))]
+    if usable := list(filter(can_be_gold, named)):
+        return usable[:1]
+    return list(_worded_as_gold(columns)) or named[:1]
 
 
-def ends_as_gold(column: Column) -> bool:
-    return column.last_word.removesuffix("s") in _LAST_WORDS
-
-
-def worded_as_gold(columns: list[Column], inside_gold: bool = False) -> Iterator[Column]:
-    """Columns and fields such as `final_label`, `meta.label` and `scores.overall`."""
+def _worded_as_gold(columns: list[Column], inside_gold: bool = False) -> Iterator[Column]:
     for column in columns:
-        is_gold = inside_gold or ends_as_gold(column)
-        if column.is_object:
-            yield from worded_as_gold(column.fields, is_gold)
-        elif is_gold and column.distinct > 1 and can_be_gold(column) and not _are_shares(column):
+        if not _NEVER_GOLD.isdisjoint(column.words):
+            continue
+        is_gold = inside_gold or "".join(column.words[-1:]).removesuffix("s") in _LAST_WORDS
+        if is_gold and column.distinct > 1 and can_be_gold(column) and not _are_shares(column):
             yield column
+        else:
+            yield from _worded_as_gold(column.fields, is_gold)
 
 
 def can_be_gold(column: Column) -> bool:
-    if column.has_sentences and column.distinct * 2 > len(column.filled):
+    values = list(column.sample.values())
+    if column.has_sentences and column.distinct * 2 > len(values) and not all(map(are_spans, values)):
         return False
-    return plain_question(column.path, column.filled) is not None
+    return plain_question(column.path, values) is not None
 
 
 def _are_shares(column: Column) -> bool:
     """A `score` from 0 to 1 is as likely some model's confidence."""
-    numbers = [number for value in column.filled for number in ratings(value)]
+    numbers = [number for value in column.sample.values() for number in ratings(value)]
     return any(0 < number < 1 for number in numbers) and max(numbers) <= 1
 
 
 def _spellings(values: Iterable[Any]) -> list[str]:
     """`None` stays, since among words it may be one."""
-    labels = distinct_labels(label_text(value) for value in values if not is_empty(value))
+    labels = distinct_labels(label_text(value) for value in values if not is_blank(value) and value != [])
     return [text for text in labels if text == "None" or not is_placeholder(text)]
 
 
@@ -75,7 +91,7 @@ def plain_question(label: str, values: list[Any]) -> QuestionTable | None:
         return None
     if all(map(Labels(known).find, given)):
         return {"type": "choice", "instructions": known.instructions, "criteria": known.criteria, "label": label}
-    if all(map(Labels(Question("noul")).find, given)):
+    if all(map(Labels(Question("noul")).find, given)) or all(map(are_spans, values)):
         return {"type": "noul", "instructions": f"Does {label!r} apply: yes or no?", "label": label}
     if levels := _levels(label, given):
         return {

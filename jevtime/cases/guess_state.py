@@ -1,182 +1,189 @@
-"""Which columns the judge sees. Each is sent, unused, withheld because it tells the answer, or in doubt."""
+"""Which columns the judge sees, where the user has not said.
 
+A column is sent only if its name, and each name within it, is a usual one for a part of a case. No other is ever sent.
+A text under another name may be a part of the case or may tell the answer, so it is in doubt, and the user must say.
+"""
+
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from jevtime.cases.columns import JUDGED, Column
-from jevtime.cases.guess_question import TOPIC, ends_as_gold, winners
-from jevtime.cases.leaks import Evidence, Pair, quotes
+from jevtime.cases.columns import Column, first_named
 from jevtime.model.paths import fold, words_of
-from jevtime.tables.rows import is_placeholder
+from jevtime.model.question import Labels, Question, label_text
+from jevtime.tables.json_rows import is_conversation
 
-_ANNOTATIONS = ("explanation", "rationale", "reason", "note", "notes", "comment", "comments")
-_METADATA = ("meta", "metadata", TOPIC)
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ANSWER_WORDS = _words("answer completion output reply response")
+CASE_WORDS = ANSWER_WORDS | _words(
+    "action article candidate choice claim content context conversation dialog dialogue document hypothesis input "
+    "instance instruction knowledge message option passage policy post premise prompt query question rubric sentence "
+    "statement summary text transcript turn tweet utterance"
+)
+# These say whose a part is, as in `user_query`, or wrap the parts, as in `data.text`.
+_NEUTRAL_WORDS = _words(
+    "a agent assistant b body bot chat chatgpt data example generated item llm model payload request retrieved sample "
+    "source system user var"
+)
+# A column with one of these in its name is about the case, so leaving it out needs no question.
+_REMARK_WORDS = _words(
+    "annotation category error explanation id justification label meta metadata note rationale reason span url verdict"
+)
+_OTHER_JUDGES = _words("results predictions")  # As lists, these are remarks too. As texts, they may be what is judged.
+_MESSAGE_KEYS = _words("role content name from value tool_calls tool_call_id function_call refusal")
+_NEARLY_ALL = 0.8
+_YES_OR_NO = Labels(Question("noul"))
 
 
 class Role(NamedTuple):
-    path: str
-    use: Literal["sent", "unused", "withheld", "doubtful"]
-    reason: str = ""
+    column: Column
+    use: Literal["sent", "unsent", "doubtful"]
+    doubt: str = ""
 
 
-@dataclass(frozen=True)
-class Known:
-    """The columns whose part is already settled."""
-
-    gold: Column | None
-    answers: list[Column]  # a pair, or none
-    first_is_better: bool  # as with `chosen` and `rejected`
-
-
-def assign_roles(free: list[Column], known: Known) -> list[Role]:
-    declared = [column for column in free if fold(column.name) == "state"]
-    columns = list(_opened(free, known.gold))
-    content = [column for column in columns if _is_content(column)]
-    if declared and not _is_incidental(declared[0], content):
-        inside = [column for column in columns if column.position == declared[0].position]
-        return [Role(column.path, "sent" if column in inside else "unused") for column in columns]
-    if not content and not known.answers:
-        plain = [column for column in columns if not ends_as_gold(column)]
-        content = [column for column in plain if column.is_prose] or plain
-    assessor = _Assessor(columns, content, known)
-    return [assessor.role(column) if column in content else Role(column.path, "unused") for column in columns]
+def assign_roles(free: list[Column], gold: Column | None, has_pair: bool, row_count: int) -> list[Role]:
+    """A role for each free column, or for its fields. Ids, the gold and a pair of answers are not free."""
+    chooser = _Chooser(free, gold, has_pair, row_count)
+    state = first_named(free, ["state"])
+    if state and (state.has_sentences or state.is_container or not any(map(_is_named_as_case, free))):
+        return [*chooser.of_whole_case(state), *(Role(column, "unsent") for column in free if column is not state)]
+    if len(free) == 1 and not free[0].is_container and not has_pair:
+        return list(chooser.of_whole_case(free[0]))
+    return [role for column in free for role in chooser.roles(column)]
 
 
-def _is_incidental(state: Column, content: list[Column]) -> bool:
-    """A `state` such as `CA` or `open`, beside the text to judge."""
-    is_word = not (state.is_prose or state.is_container)
-    return is_word and any(column.has_judged_name or state.is_tag for column in content)
+def holds_only_case(value: Any) -> bool:
+    """Whether each name within this value is a usual one for a part of a case."""
+    if is_conversation(value):
+        return all(message.keys() <= _MESSAGE_KEYS for message in value)
+    if isinstance(value, dict):
+        return all(_is_case_name(name) and holds_only_case(inner) for name, inner in value.items())
+    return not isinstance(value, list) or all(map(holds_only_case, value))
 
 
-def _opened(columns: list[Column], gold: Column | None) -> Iterator[Column]:
-    """An object goes whole, unless it holds the gold, or is an envelope around a conversation."""
-    for column in columns:
-        if _is_gold(column, gold):
-            continue
-        is_envelope = fold(column.name) != "state" and any(field.is_conversation for field in column.fields)
-        if is_envelope or _holds_gold(column, gold):
-            yield from _opened(column.fields, gold)
+def _singular_words(name: str) -> set[str]:
+    return {word.removesuffix("s") if word not in CASE_WORDS else word for word in words_of(name)}
+
+
+def _has_usual_words(name: str) -> bool:
+    words = _singular_words(name)
+    return bool(words) and words - CASE_WORDS <= _NEUTRAL_WORDS
+
+
+def _is_case_name(name: str) -> bool:
+    return _has_usual_words(name) and not _singular_words(name).isdisjoint(CASE_WORDS)
+
+
+def _is_named_as_case(column: Column) -> bool:
+    """A neutral name needs more: `source` may be the text that was summarised, or only the name of a data set."""
+    if _is_case_name(column.name):
+        return not all(isinstance(value, int) for value in column.sample.values()) or _is_answer(column)
+    return _has_usual_words(column.name) and column.has_sentences
+
+
+def _is_answer(column: Column) -> bool:
+    """Whether it is named as an answer, or is a conversation that ends in one."""
+    if column.words and column.words[-1] in ANSWER_WORDS:
+        return True
+    return bool(_final_replies(column).values)
+
+
+def _final_replies(column: Column) -> Column:
+    """The last message of each conversation in which the assistant has the last word."""
+    replies = {}
+    for row, value in column.sample.items():
+        if is_conversation(value) and value[-1].get("role", value[-1].get("from")) in ("assistant", "gpt"):
+            replies[row] = value[-1].get("content", value[-1].get("value"))
+    return Column(column.path, "reply", replies)
+
+
+def _is_remark(column: Column) -> bool:
+    if column.is_container and fold(column.name) in _OTHER_JUDGES:
+        return True
+    return not _singular_words(column.name).isdisjoint(_REMARK_WORDS)
+
+
+def _looks_like_labels(column: Column) -> bool:
+    if column.is_container or not column.values:
+        return False
+    return column.is_tag or all(map(_YES_OR_NO.find, column.texts.values()))
+
+
+class _Chooser:
+    def __init__(self, free: list[Column], gold: Column | None, has_pair: bool, row_count: int) -> None:
+        self._gold = gold
+        self._has_pair = has_pair
+        self._row_count = row_count
+        parts = [part for column in free for part in column.walk()]
+        self._holders = {part for part in parts if gold is not None and gold in part.walk()}
+        self._distinct_cases = max((part.distinct for part in parts if part.has_sentences), default=0)
+
+    def of_whole_case(self, column: Column) -> Iterator[Role]:
+        """The column is the case whatever names it holds, since it is called `state` or there is no other."""
+        if column is self._gold:
+            return
+        if column in self._holders:
+            for field in column.fields:
+                yield from self.of_whole_case(field)
         else:
-            yield column
+            yield self._unless_it_tells(column)
 
+    def roles(self, column: Column, is_in_usual_place: bool = True) -> Iterator[Role]:
+        if column is self._gold:
+            return
+        holds_gold = column in self._holders
+        is_usual = is_in_usual_place and _is_named_as_case(column)
+        if not column.values or _is_remark(column):
+            yield from [] if holds_gold else [Role(column, "unsent")]
+        elif is_usual and not holds_gold and all(map(holds_only_case, column.values.values())):
+            yield self._of_usual(column)
+        elif column.is_object or holds_gold:
+            for field in column.fields:
+                yield from self.roles(field, is_in_usual_place and _has_usual_words(column.name))
+        elif is_usual:
+            yield Role(column, "doubtful", "holds more than the usual parts of a case")
+        elif column.is_text and 2 * len(column.values) > self._row_count and not self._is_constant(column):
+            yield Role(column, "doubtful", "is text under a name that does not say what it is")
+        else:
+            yield Role(column, "unsent")
 
-def _is_gold(column: Column, gold: Column | None) -> bool:
-    return gold is not None and fold(column.name) == fold(gold.name) and column.texts == gold.texts
+    def _is_constant(self, column: Column) -> bool:
+        return column.distinct == 1 and self._row_count > 1
 
+    def _of_usual(self, column: Column) -> Role:
+        if self._has_pair and _is_answer(column):
+            return Role(column, "doubtful", "holds an answer besides the pair")
+        if any(_is_answer(part) and _looks_like_labels(part) for part in column.walk()):
+            return Role(column, "doubtful", "has only a few values, as a label does")
+        if _looks_like_labels(_final_replies(column)):
+            settled = f"--state '$.{column.path}[:-1]' --label '$.{column.path}[-1].content'"
+            return Role(column, "doubtful", f"ends in a reply that looks like a label (if it is, add {settled})")
+        return self._unless_it_tells(column)
 
-def _holds_gold(column: Column, gold: Column | None) -> bool:
-    return any(_is_gold(field, gold) or _holds_gold(field, gold) for field in column.fields)
+    def _unless_it_tells(self, column: Column) -> Role:
+        gold = self._gold
+        if gold and not gold.is_container and any(self._tells(part, gold) for part in column.walk()):
+            return Role(column, "doubtful", f"goes with the gold label, {gold.path}")
+        return Role(column, "sent")
 
-
-def _is_content(column: Column) -> bool:
-    if column.is_container and ends_as_gold(column):  # other raters' votes, or other scores
-        return False
-    if fold(column.path.partition(".")[0]) in _METADATA or (column.is_object and column.is_constant):
-        return False
-    return column.is_content
-
-
-def _evidence(content: list[Column], known: Known) -> Evidence:
-    rows = _distinct_rows([*content, *known.answers])
-    golds = {}
-    if known.gold:
-        labels = known.gold.texts
-        golds = {row: labels[row] for row in rows if labels[row] and not is_placeholder(labels[row])}
-    if not known.answers:
-        return Evidence(golds, pairs={})
-    first, second = (answer.texts for answer in known.answers)
-    meanings = winners(golds.values())
-    pairs = {}
-    for row in rows:
-        winner = "A" if known.first_is_better else meanings.get(golds.get(row, ""))
-        if winner == "A":
-            pairs[row] = Pair(better=first[row], worse=second[row])
-        elif winner == "B":
-            pairs[row] = Pair(better=second[row], worse=first[row])
-    return Evidence(golds, pairs)
-
-
-def _distinct_rows(columns: list[Column]) -> list[int]:
-    """A case that the file repeats counts once; otherwise its text would seem to determine its label."""
-    texts = [column.texts for column in columns if column.is_content]
-    if not texts:
-        return list(range(len(columns[0].values)))
-    return list({case: row for row, case in enumerate(zip(*texts, strict=True))}.values())
-
-
-class _Assessor:
-    def __init__(self, columns: list[Column], content: list[Column], known: Known) -> None:
-        self._known = known
-        self._content = content
-        # What tells the answer: the gold, or the places of the chosen and the rejected one.
-        self._telling = [known.gold] if known.gold else []
-        if known.first_is_better:
-            self._telling = known.answers
-        self._is_alone = len(content) == 1 and not known.answers
-        self._evidence = _evidence(content, known) if content else Evidence({}, {})
-        self._keys = [column for column in columns if self._evidence.picks_an_answer(column)]
-
-    def role(self, column: Column) -> Role:
-        if fold(column.name) in _ANNOTATIONS:
-            return Role(column.path, "withheld", "may explain the answer")
-        if not self._telling or column.is_constant or (column.is_conversation and column not in self._keys):
-            return Role(column.path, "sent")
-        leak = self._leak(column)
-        if self._is_named_after_gold(column):
-            if leak or self._known.first_is_better or self._evidence.matches_one_to_one(column):
-                return Role(column.path, "withheld", leak or "goes with the gold label")
-            return Role(column.path, "doubtful", "is named after the gold label")
-        if leak:
-            return self._role_of_leak(column, leak)
-        if suspicion := self._suspicion(column):
-            return Role(column.path, "doubtful", suspicion)
-        return Role(column.path, "sent")
-
-    def _leak(self, column: Column) -> str:
-        evidence = self._evidence
-        if any(map(evidence.values_determine, {column, *column.leaves()})):
-            return "determines the gold label"
-        if evidence.is_filled_by_gold(column):
-            return "is filled for some gold labels only"
-        if column in self._keys:
-            return "points to one of the two answers"
-        if evidence.names_the_gold(column):
-            return "names the gold label"
-        if column.has_judged_name:
-            return ""
-        return next((f"quotes {key.path}" for key in self._keys if quotes(column, key)), "")
-
-    def _role_of_leak(self, column: Column, leak: str) -> Role:
-        """The case itself may settle its label too: a harmful prompt is harmful in each row that it is in."""
-        is_late = self._is_late(column)
-        is_twin = self._evidence.values_determine(column) and self._evidence.has_few_values(column)
-        if self._is_alone and column.is_content and not is_twin:
-            return Role(column.path, "sent")
-        if column.has_judged_name or (column.last_word in JUDGED and not is_late):
-            may_be_answer = is_twin or column in self._keys or self._evidence.names_the_gold(column)
-            return Role(column.path, "doubtful", leak) if may_be_answer else Role(column.path, "sent")
-        return Role(column.path, "withheld" if is_twin or is_late else "doubtful", leak)
-
-    def _suspicion(self, column: Column) -> str:
-        if column.has_judged_name or self._is_alone:
-            return ""
-        if column.last_word in _ANNOTATIONS:
-            return "may explain the answer"
-        if self._is_late(column):
-            return f"comes after {self._telling[0].path}, so it may have been written about the answer"
-        if column.is_content and self._evidence.has_repeats(column) and self._evidence.matches_one_to_one(column):
-            return "has one value for each gold label"
-        return ""
-
-    def _is_named_after_gold(self, column: Column) -> bool:
-        own = set(words_of(column.name))
-        names = [words_of(telling.name) for telling in self._telling]
-        return any(words and own.issuperset(words) for words in names)
-
-    def _is_late(self, column: Column) -> bool:
-        """Files give the case, then its label, then remarks. Where the label comes first, the order tells nothing."""
-        answer_position = min(telling.position for telling in self._telling)
-        case = [each for each in self._content if each.last_word in JUDGED or each.is_conversation]
-        case_comes_first = any(each.position <= answer_position for each in (*case, *self._known.answers))
-        return case_comes_first and column.position > answer_position
+    def _tells(self, column: Column, gold: Column) -> bool:
+        """Whether the column has a value or two for each gold label, or nearly always names the row's label alone."""
+        if column.is_container:
+            return False
+        rows = [
+            (text, label_text(gold.values[row]).casefold()) for row, text in column.texts.items() if row in gold.values
+        ]
+        labels = {label for _, label in rows}
+        if len(labels) < 2:
+            return False
+        # In a file that repeats a few cases, each case has one label too. So the column must repeat more than they do.
+        if len(set(rows)) == column.distinct <= min(2 * len(labels), self._distinct_cases / 2):
+            return True
+        any_label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+        mentions = re.compile(rf"(?<!\w)(?:{any_label})(?!\w)")
+        named = [label for text, label in rows if set(mentions.findall(text[-500:])) == {label}]
+        return len(set(named)) > 1 and len(named) >= _NEARLY_ALL * len(rows)

@@ -14,7 +14,7 @@ from jevtime.cases.gold import NO_GOLD, Gold, GoldReader
 from jevtime.model.case import NO_COLUMNS, Case
 from jevtime.model.errors import InputError
 from jevtime.model.pairwise import PAIR_FIELDS
-from jevtime.model.paths import has_path, locate, lookup, may_overlap
+from jevtime.model.paths import has_path, lookup, may_overlap, select
 from jevtime.model.question import Question, label_text
 from jevtime.model.scenario import CaseSource, Scenario
 from jevtime.tables.header import Wanted
@@ -64,12 +64,8 @@ def _state_columns(source: CaseSource) -> list[str]:
 
 def _holds(row: Row, outer: str, inner: str) -> bool:
     """Whether, in this row, the path `inner` leads to or into what `outer` leads to."""
-    try:
-        outer_keys, _ = locate(row, outer)
-        inner_keys, _ = locate(row, inner)
-    except LookupError:
-        return False
-    return inner_keys[: len(outer_keys)] == outer_keys
+    outer_places = [keys for keys, _ in select(row, outer)]
+    return any(keys[: len(place)] == place for keys, _ in select(row, inner) for place in outer_places)
 
 
 class GoldGuard:
@@ -86,10 +82,20 @@ class GoldGuard:
                 )
 
 
+def _reader_of_implied_gold(source: CaseSource, readers: list[GoldReader]) -> GoldReader | None:
+    """`each` and `chosen` give the gold of one question: the first that has no gold column, and can take it."""
+    free = [reader for reader in readers if not reader.question.label]
+    if source.chosen:
+        return next((reader for reader in free if reader.question.type == "choice"), None)
+    fitting = [reader for reader in free if all(map(reader.knows, source.each.values()))]
+    return next(iter(fitting or free), None)  # Where none fits, the first one says why.
+
+
 class _CaseMaker:
     def __init__(self, source: CaseSource, questions: dict[str, Question]) -> None:
         self._source = source
         self._readers = [GoldReader(name, question) for name, question in questions.items()]
+        self._implied = _reader_of_implied_gold(source, self._readers)
         self._fields = _state_columns(source)
         self._pair = [name for name in source.pair or (source.chosen, source.rejected) if name]
         self._answers = [*self._pair, *source.each]
@@ -138,7 +144,7 @@ class _CaseMaker:
         for name in self._unseen:
             column(last_row, name)
         for reader in self._readers:
-            reader.check_counting()
+            reader.check_whole_column()
 
     def _refuse_answers_in_state(self, row: Row) -> None:
         for name, answer in product(self._fields, self._pair):
@@ -180,8 +186,10 @@ class _CaseMaker:
             question = reader.question
             if question.label:
                 golds.append(reader.read(optional(row, question.label)))
+            elif reader is not self._implied:
+                golds.append(NO_GOLD)
             elif self._source.chosen:
-                golds.append(Gold(question.options[self._chosen_is_second]) if question.type == "choice" else NO_GOLD)
+                golds.append(Gold(question.options[self._chosen_is_second]))
             else:
                 golds.append(reader.read(implied))
         return golds

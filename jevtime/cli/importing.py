@@ -12,23 +12,26 @@ from jevtime.model.errors import InputError
 
 
 def import_log(
-    file: Annotated[Path, Argument(metavar="FILE", help="A row for each request, in any format of case file.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A row for each request. FILE#JSONPATH selects nested rows.")],
     out: Annotated[Path, Option(metavar="RUN", help="A new run, or an imported one to add an arm to.")],
     mapped: Annotated[
         list[str],
         Option(
             "--map",
             metavar="FIELD=COLUMN",
-            help="Fields: arm, case, cluster, latency, start, elapsed, ok, status, error, label, decision, swapped, "
-            "swapped_as_said, probabilities, confidence, cost. More pairs may follow.",
+            help="Fields: arm, case, cluster, latency, start, end, elapsed, ok, status, error, label, decision, "
+            "swapped, swapped_as_said, probabilities, confidence, cost. More pairs may follow.",
         ),
     ],
     more: Annotated[list[str] | None, Argument(metavar="[FIELD=COLUMN]...", hidden=True)] = None,
     arm: Annotated[str | None, Option(metavar="NAME", help="Default: the mapped column, or the file's name.")] = None,
-    unit: Annotated[str | None, Option(metavar="s|ms", help="Of the latency, where its name does not tell.")] = None,
+    unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help="Of times whose names do not tell.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only these rows are requests. Repeatable.")
+    ] = None,
     labels: Annotated[str, Option(metavar="A,B,...", help="The valid decisions, where the gold lacks some.")] = "",
     ignored: Annotated[
-        list[str] | None, Option("--ignore", metavar="COLUMN", help="It does not record failed requests. Repeatable.")
+        list[str] | None, Option("--ignore", metavar="COLUMN", help="Do not stop over this column. Repeatable.")
     ] = None,
 ) -> None:
     """Turn another harness's log into a run."""
@@ -37,10 +40,8 @@ def import_log(
     from jevtime.model.question import label_text
 
     mapping = _mapping([*mapped, *(more or ())])
-    if unit not in (None, "s", "ms"):
-        raise InputError("--unit is s or ms")
     declared = [label_text(label) for label in labels.split(",") if label.strip()]
-    for note in imported(file, out, mapping, arm, unit, labels=declared, ignored=ignored or ()):
+    for note in imported(file, out, mapping, arm, unit, labels=declared, ignored=ignored or (), where=where or ()):
         say(note)
     opened = Run(out)
     opened.save_summary()

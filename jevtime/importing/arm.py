@@ -1,30 +1,35 @@
 """Another harness's per-request log becomes an arm of an imported run. What it cannot tell stays null."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Raw
 from msgspec.structs import replace
 
 from jevtime.cases.gold import find_gold, is_tie
-from jevtime.importing.entries import Entry, check_mapping, read_entries
+from jevtime.importing.entries import Entry, EntryReader, check_mapping
 from jevtime.importing.failures import KINDS, FailureColumns, Sign
 from jevtime.importing.known_labels import imported_question
-from jevtime.log.folder import MANIFEST, hash_cases, locked, read_cases, read_manifest, timestamp, write_run
+from jevtime.importing.mixture import Groups, Where
+from jevtime.importing.times import TimeColumns
+from jevtime.log.folder import MANIFEST, hash_cases, locked, timestamp, write_run
+from jevtime.log.reader import read_checked
 from jevtime.log.writer import LogWriter
 from jevtime.model.arms import Arm
 from jevtime.model.case import Case
 from jevtime.model.errors import InputError, RunError
 from jevtime.model.pairwise import align
+from jevtime.model.paths import has_path
 from jevtime.model.question import Answer, Labels, Question, from_probabilities
 from jevtime.model.records import Attempt, Event, Manifest, Segment, Span
 from jevtime.model.scenario import Scenario
 from jevtime.model.vocabulary import status_reason
-from jevtime.tables.rows import is_placeholder
+from jevtime.tables.header import Wanted
+from jevtime.tables.quantities import DATES_NS
+from jevtime.tables.rows import Row, column, file_and_part, is_placeholder, read_rows
 
 _LONGEST_REPLY = 200
-_DATES_NS = range(10**18, 25 * 10**17)  # from 2001 to 2049; any other start is an offset on some other clock
 
 
 def import_log(
@@ -35,15 +40,27 @@ def import_log(
     unit: str | None,
     labels: Sequence[str] = (),
     ignored: Sequence[str] = (),
+    where: Sequence[str] = (),
 ) -> list[str]:
     """Returns what the user should know about how the log was read."""
     check_mapping(mapping)
     failure_columns = FailureColumns(mapping, ignored)
-    entries = read_entries(path, mapping, arm, unit, failure_columns)
+    times = TimeColumns(mapping, unit, ignored)
+    wanted_rows = Where(where)
+    groups = Groups(settled=[*mapping.values(), *ignored, *wanted_rows.columns])
+    file_name = file_and_part(path)[0].name
+    reader = EntryReader(mapping, arm=arm, default_arm=Path(file_name.removesuffix(".gz")).stem, times=times)
+    entries: list[Entry] = []
+    for place, row in _requests(path, mapping, wanted_rows):
+        failure_columns.read(len(entries), row)
+        groups.read(len(entries), row)
+        try:
+            entries.append(reader.entry(place, row))
+        except (InputError, UnicodeEncodeError) as error:
+            raise InputError(f"{path}, {place}: {error}") from None
     with locked(folder):
-        earlier = read_manifest(folder) if (folder / MANIFEST).exists() else None
+        earlier, cases = read_checked(folder) if (folder / MANIFEST).exists() else (None, [])
         arms = _all_arms(folder, earlier, entries)
-        cases = read_cases(folder) if earlier else []
         question = imported_question(
             entries,
             earlier=earlier.scenario.questions["verdict"] if earlier else None,
@@ -54,7 +71,9 @@ def import_log(
         positions = _add_cases(path, entries, question, cases)
         attempts = _attempts(entries, positions, case_count=len(cases), origin_ns=origin_ns)
         try:
+            times.check_clock([entry.start_ns for entry in entries], [entry.latency_ns for entry in entries])
             notes = _set_outcomes(attempts, entries, question, set(mapping), failure_columns)
+            groups.refuse_mixture(attempts)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         manifest = Manifest(
@@ -71,13 +90,29 @@ def import_log(
             host="imported",
             started=timestamp(),
             stamps=None,
-            origin_unix_ns=origin_ns if origin_ns in _DATES_NS else None,
+            origin_unix_ns=origin_ns if origin_ns in DATES_NS else None,
         )
         writer.write(0, header, *attempts, *_spans(entries, attempts), Event("finished"))
         writer.close()
         if writer.problem:
             raise RunError(writer.problem)
     return notes
+
+
+def _requests(path: Path, mapping: dict[str, str], where: Where) -> Iterator[tuple[str, Row]]:
+    """The rows that `where` keeps, each with its place. Any row may lack a column, but the file may not."""
+    unseen = [name for name in dict.fromkeys([*mapping.values(), *where.columns]) if not name.endswith("*")]
+    for place, row in read_rows(path, Wanted(unseen, is_log=True)):
+        if unseen:
+            unseen = [name for name in unseen if not has_path(row, name)]
+        if where.keeps(row):
+            yield place, row
+    try:
+        for name in unseen:
+            column(row, name)
+        where.check_some_kept()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _all_arms(folder: Path, earlier: Manifest | None, entries: list[Entry]) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from jevtime.model.errors import InputError
 from jevtime.model.paths import fold, words_of
 from jevtime.model.question import label_text
+from jevtime.tables.json_rows import FAILED_LIST
 from jevtime.tables.rows import Row, is_blank, is_placeholder, optional
 
 Kind = Literal["ok", "status", "error"]
@@ -18,8 +19,12 @@ KINDS: tuple[Kind, ...] = ("ok", "status", "error")
 
 _YES = ("true", "yes", "y", "1")
 _NO = ("false", "no", "n", "0")
-_WENT_WELL = re.compile(r"ok|succe\w*|complete\w*|done|finished|no error")
-_WENT_WRONG = re.compile(r"err(?!a)|fail|exception|time[d _-]*out|limit|cancel|abort|unavailable|exhausted|^ko$")
+# A trace leaves its status unset unless the call failed.
+_WENT_WELL = re.compile(r"(status_code_)?(ok|unset)|succe\w*|complete\w*|done|finished|no error")
+# Exit codes, gRPC and OpenTelemetry differ on 0 and 1, but agree that a code from 2 up is a failure.
+_WENT_WRONG = re.compile(
+    r"err(?!a)|fail|exception|time[d _-]*out|limit|cancel|abort|unavailable|exhausted|^ko$|^([2-9]|1[0-6])$"
+)
 _STATUS = re.compile(r"([1-5]\d\d)(?!\S)")
 # The registered ones, nginx's 499, and the 520s of Cloudflare and Anthropic.
 _FAILING_STATUSES = {status.value for status in HTTPStatus if status >= 400} | {499, *range(520, 531)}
@@ -74,6 +79,7 @@ class FailureColumns:
 
     def __init__(self, mapping: dict[str, str], ignored: Sequence[str]) -> None:
         self._mapped = [FailureColumn(mapping[kind], kind, is_mapped=True) for kind in KINDS if kind in mapping]
+        self._mapped.append(FailureColumn(FAILED_LIST, "error", is_mapped=True))
         self._taken = [fold(name) for name in (*mapping.values(), *ignored)]
         self._others: dict[str, FailureColumn] = {}
 

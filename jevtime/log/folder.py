@@ -1,9 +1,10 @@
-"""The run folder: its manifest, its copy of the cases, and the lock that keeps two writers apart."""
+"""The run folder: its manifest, its cases, the checksums of its log, and the lock that keeps two writers apart."""
 
 import hashlib
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -18,6 +19,8 @@ from jevtime.model.errors import InputError
 from jevtime.model.records import FORMAT_VERSION, Manifest
 
 MANIFEST, CASES, LOG, SUMMARY, LOCK = "manifest.json", "cases.jsonl", "log", "summary.json", ".lock"
+CHECKSUMS = "checksums.json"
+_BLOCK_BYTES = 2**18
 
 
 def timestamp() -> str:
@@ -39,7 +42,7 @@ def new_folder(label: str) -> Path:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Holds a run's folder, or an empty one, for writing."""
+    """Holds a run's folder, or an empty one, for writing. Segments that were written meanwhile then get checksums."""
     from filelock import FileLock, Timeout
 
     if folder.is_file():
@@ -53,14 +56,46 @@ def locked(folder: Path) -> Iterator[None]:
     except Timeout:
         raise InputError(f"another jevtime is writing to {folder}") from None
     with lock:
+        earlier_segments = segment_files(folder)
         yield
+        if segment_files(folder) != earlier_segments:
+            with suppress(OSError):  # On a full disk, the run is read as a killed one is.
+                write_checksums(folder)
+
+
+def segment_files(folder: Path) -> list[Path]:
+    return sorted((folder / LOG).glob("[0-9]*.jsonl"))
+
+
+def checksum(path: Path) -> int:
+    """The CRC-32 of a segment. The carriage returns that Git adds on Windows make no difference."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            value = zlib.crc32(block.replace(b"\r", b""), value)
+    return value
+
+
+def read_checksums(folder: Path) -> dict[str, int]:
+    path = folder / CHECKSUMS
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, int]) if path.exists() else {}
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def write_checksums(folder: Path) -> None:
+    """A segment that has a checksum keeps it, so that a later sitting cannot make its damage pass."""
+    checksums = read_checksums(folder)
+    checksums |= {path.name: checksum(path) for path in segment_files(folder) if path.name not in checksums}
+    replace_file(folder / CHECKSUMS, [msgspec.json.encode(checksums), b"\n"])
 
 
 def is_measurement(path: Path) -> bool:
     """Whether this is, or would be taken for, a file that a run cannot be rebuilt without."""
     path = path.resolve()
     folder = path.parent.parent if path.parent.name == LOG else path.parent
-    return (folder / MANIFEST).exists() and (path.name in (MANIFEST, CASES) or path.parent.name == LOG)
+    return (folder / MANIFEST).exists() and (path.name in (MANIFEST, CASES, CHECKSUMS) or path.parent.name == LOG)
 
 
 def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
@@ -108,12 +143,16 @@ def read_manifest(folder: Path) -> Manifest:
             for name, arm in manifest.scenario.arms.items()
         }
         return replace(manifest, scenario=replace(manifest.scenario, arms=arms))
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
 def read_cases(folder: Path) -> list[Case]:
-    try:
-        return msgspec.json.Decoder(Case).decode_lines((folder / CASES).read_bytes())
-    except msgspec.DecodeError as error:
-        raise InputError(f"{folder / CASES} is damaged: {error}") from None
+    """The log knows a case only by its line, so the file must be exactly the one that the manifest describes."""
+    path = folder / CASES
+    if not path.is_file():
+        raise InputError(f"{path} is missing; restore it")
+    lines = path.read_bytes().replace(b"\r", b"")
+    if hashlib.sha256(lines).hexdigest() != read_manifest(folder).cases_sha256:
+        raise InputError(f"{path} was reordered, cut or changed, as its checksum in {MANIFEST} shows; restore it")
+    return msgspec.json.Decoder(Case).decode_lines(lines)

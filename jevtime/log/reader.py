@@ -1,69 +1,30 @@
-"""Reading the log. A last line without its newline was torn by a kill, and is ignored."""
+"""Reading a run: its records a block at a time, or all of it into memory."""
 
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
-from jevtime.log.folder import read_cases, read_manifest
-from jevtime.log.writer import segment_files
-from jevtime.model.errors import InputError
-from jevtime.model.records import Attempt, Record, Segment, Span
+from jevtime.log.damage import check_log
+from jevtime.log.folder import read_cases, read_manifest, segment_files
+from jevtime.log.segments import OpenSpans, read_blocks
+from jevtime.model.case import Case
+from jevtime.model.records import Attempt, Manifest, Record, Segment
 from jevtime.model.run import RunBuilder, RunData
 
-_BLOCK_BYTES = 2**16  # a block's records fit in the processor's cache
-_RECENT_RECORDS = 256  # attempts are logged as they end, so the latest end is among these
-_DECODER: msgspec.json.Decoder[Any] = msgspec.json.Decoder(Record)
 
-
-def _blocks(path: Path) -> Iterator[list[Record]]:
-    offset = 0
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline():
-            whole = block.rfind(b"\n") + 1
-            try:
-                yield _DECODER.decode_lines(memoryview(block)[:whole])
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise InputError(f"{path} is damaged after byte {offset}: {error}") from None
-            if whole < len(block):
-                return
-            offset += whole
-
-
-class _OpenSpans:
-    """One segment's spans that have begun and not ended."""
-
-    def __init__(self) -> None:
-        self._spans: dict[tuple[str, str, int], Span] = {}
-        self._latest_ns = 0
-        self._recent = deque[Record](maxlen=_RECENT_RECORDS)
-
-    def follow(self, records: list[Record]) -> None:
-        for span in [record for record in records if type(record) is Span]:
-            key = span.kind, span.arm, span.start_ns
-            if span.end_ns is None:
-                self._spans[key] = span
-            else:
-                self._spans.pop(key, None)
-            self._latest_ns = max(self._latest_ns, span.end_ns or span.start_ns)
-        self._recent.extend(records)
-
-    def cut(self) -> list[Record]:
-        """They end at the segment's last record."""
-        ends_ns = [(each.start_ns or 0) + (each.interval_ns or 0) for each in self._recent if type(each) is Attempt]
-        end_ns = max([self._latest_ns, *ends_ns])
-        return [replace(span, end_ns=end_ns, cut=True) for span in self._spans.values()]
+def read_checked(folder: Path) -> tuple[Manifest, list[Case]]:
+    """A run's manifest and cases, once neither they nor the log are found to be damaged."""
+    manifest = read_manifest(folder)
+    cases = read_cases(folder)
+    check_log(folder, manifest, len(cases))
+    return manifest, cases
 
 
 def read_records(folder: Path) -> Iterator[tuple[int, list[Record]]]:
     """A block at a time, each with the number of its segment. A span that a kill left open is given its end."""
     segment = -1
     for path in segment_files(folder):
-        open_spans = _OpenSpans()
-        for records in _blocks(path):
+        open_spans = OpenSpans()
+        for records in read_blocks(path):
             if records and type(records[0]) is Segment:
                 segment += 1
             open_spans.follow(records)
@@ -72,9 +33,15 @@ def read_records(folder: Path) -> Iterator[tuple[int, list[Record]]]:
 
 
 def read_attempt_blocks(folder: Path) -> Iterator[tuple[Segment, list[Attempt]]]:
+    """A damaged run is refused by this call, before any row of it can be written out."""
+    read_checked(folder)
+    return _attempt_blocks(folder)
+
+
+def _attempt_blocks(folder: Path) -> Iterator[tuple[Segment, list[Attempt]]]:
     for path in segment_files(folder):
         segment = None
-        for records in _blocks(path):
+        for records in read_blocks(path):
             if records and type(records[0]) is Segment:
                 segment = records[0]
             if segment:
@@ -82,13 +49,14 @@ def read_attempt_blocks(folder: Path) -> Iterator[tuple[Segment, list[Attempt]]]
 
 
 def read_attempts(folder: Path) -> Iterator[Attempt]:
-    for _, attempts in read_attempt_blocks(folder):
+    """Those of a run that has been read, and so checked, already."""
+    for _, attempts in _attempt_blocks(folder):
         yield from attempts
 
 
 def read_run(folder: Path) -> RunData:
-    manifest = read_manifest(folder)
-    builder = RunBuilder(read_cases(folder), manifest.scenario.questions)
+    manifest, cases = read_checked(folder)
+    builder = RunBuilder(cases, manifest.scenario.questions)
     for segment, records in read_records(folder):
         builder.add(segment, records)
     return builder.build_run(manifest)

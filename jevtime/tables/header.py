@@ -20,6 +20,7 @@ class Wanted:
 
     named: Sequence[str] = ()  # by the user
     likely: Sequence[str] = ()  # usual names, of which a file may have none
+    is_log: bool = False  # whether each row is a request, and not a case
 
     def count_in(self, cells: Cells) -> int:
         present = {fold(cell) for cell in cells if len(cell) < _LONGEST_NAME}

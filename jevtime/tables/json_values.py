@@ -14,10 +14,10 @@ _NOT_SEPARATOR = re.compile(r"[^\s,\ufeff\x1a]")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)  # Python writes a missing value as NaN
 
 
-def read_values(path: Path, file: TextIO) -> Iterator[tuple[int, Any]]:
-    """Each with the line on which it begins."""
+def read_values(path: Path, file: TextIO, opens_array: bool) -> Iterator[tuple[int, Any]]:
+    """Each value, with the line on which it begins. With `opens_array`, a file that is one array gives its items."""
     scanner = _Scanner(path, file)
-    if scanner.peek() != "[":
+    if scanner.peek() != "[" or not opens_array:
         while scanner.peek():
             yield scanner.line, scanner.take_value()
         return

@@ -10,34 +10,23 @@ from jevtime.model.errors import InputError
 from jevtime.model.paths import words_of
 from jevtime.tables.rows import is_placeholder
 
-_UNITS_NS = {
+UNITS_NS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1e9),
-    **dict.fromkeys(("ms", "millis", "milliseconds"), 1e6),
-    **dict.fromkeys(("us", "µs"), 1e3),
-    "ns": 1.0,
+    **dict.fromkeys(("ms", "milli", "millis", "milliseconds"), 1e6),
+    **dict.fromkeys(("us", "µs", "micro", "micros", "microseconds"), 1e3),
+    **dict.fromkeys(("ns", "nano", "nanos", "nanoseconds"), 1.0),
 }
+DATES_NS = range(10**18, 25 * 10**17)  # These run from 2001 to 2049. Any other moment is an offset on some clock.
+_LONGEST_NS = 9e18  # A 64-bit integer holds no more.
 _GROUPED = re.compile(r"\d{1,3}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?P<rest>(?!(?P=mark))[,.]\d+)?")
 _SPREADSHEET_DAYS = (30_000, 60_000)
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-")
 
 
-def units_ns(mapping: dict[str, str], unit: str | None) -> dict[str, float]:
-    """--unit is the latency's. Another column's name may tell its own unit; otherwise it has the latency's."""
-
-    def in_name(field: str) -> float | None:
-        words = words_of(mapping.get(field, ""))
-        return _UNITS_NS.get(words[-1]) if words else None
-
-    usual = _UNITS_NS[unit] if unit else in_name("latency")
-    if in_name("latency") not in (None, usual):
-        raise InputError(f"--unit {unit} contradicts the column's name, {mapping['latency']!r}")
-    units = {}
-    for field in ("latency", "elapsed", "start"):
-        own = in_name(field) or usual
-        if own is None and field in mapping and field != "start":
-            raise InputError(f"the name {mapping[field]!r} does not tell its unit; add --unit s or --unit ms")
-        units[field] = own or _UNITS_NS["s"]
-    return units
+def unit_ns_in(name: str) -> float | None:
+    """The unit in which a column's name ends, as `time_ms` and `startTimeUnixNano` do."""
+    words = words_of(name)
+    return UNITS_NS.get(words[-1]) if words else None
 
 
 def read_number(value: Any, field: str, most: float = 1e9) -> float | None:
@@ -51,7 +40,7 @@ def read_number(value: Any, field: str, most: float = 1e9) -> float | None:
     try:
         number = float(_ungrouped(text, field).removesuffix("%").replace(",", "."))
     except ValueError:
-        wanted = "an ISO 8601 time or a number" if field == "start" else "a plain number such as 1234.5"
+        wanted = "an ISO 8601 time or a number" if field in ("start", "end") else "a plain number such as 1234.5"
         raise InputError(f"{field} {text[:40]!r} is not {wanted}") from None
     if text.endswith("%"):
         number /= 100
@@ -73,26 +62,30 @@ def _ungrouped(text: str, field: str) -> str:
 
 
 def read_duration_ns(value: Any, field: str, unit_ns: float) -> int | None:
-    number = read_number(value, field)
+    number = read_number(value, field, most=_LONGEST_NS / unit_ns)
     return None if number is None else round(number * unit_ns)
 
 
-def read_start_ns(value: Any, unit_ns: float) -> int | None:
+def read_moment_ns(value: Any, field: str, unit_ns: float) -> int | None:
     """A date and time; or a number, which is Unix time if it is as large as that, else an offset in the unit."""
     if value is None:
         return None
-    if _ISO_DATE.match(str(value)):
+    text = str(value).strip()
+    if _ISO_DATE.match(text):
         try:
-            moment = datetime.fromisoformat(str(value).strip())
+            moment = datetime.fromisoformat(text)
         except ValueError:
-            raise InputError(f"start {value!r} is not an ISO 8601 time") from None
+            raise InputError(f"{field} {value!r} is not an ISO 8601 time") from None
         return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
-    number = read_number(value, "start", most=9e18)
+    number = read_number(value, field, most=_LONGEST_NS)
     if number is None:
         return None
     digits = int(math.log10(number or 1))
-    is_unix = digits in (9, 12, 15, 18) and number < 2.5 * 10**digits
-    return round(number * (10.0 ** (18 - digits) if is_unix else unit_ns))
+    if digits in (9, 12, 15, 18) and number < 2.5 * 10**digits:
+        unit_ns = 10 ** (18 - digits)
+    if number * unit_ns > _LONGEST_NS:
+        raise InputError(f"{field} {text!r} is too large for its unit; end the column's name in one, as in time_ns")
+    return int(text) * int(unit_ns) if text.isdecimal() else round(number * unit_ns)
 
 
 def refuse_serial_dates(starts_ns: Iterable[int | None], unit_ns: float) -> None:

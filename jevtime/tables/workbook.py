@@ -1,6 +1,8 @@
 """The table in an Excel workbook. Cells become the text that a CSV file would hold, so both give the same cases."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from datetime import date, time
 from itertools import islice
@@ -13,6 +15,11 @@ from jevtime.model.errors import InputError, hint
 from jevtime.tables.header import HEADER_WITHIN, Cells, Wanted, column_names, find_header, named_cells
 from jevtime.tables.limits import MAX_FILE_BYTES
 from jevtime.tables.text import check_size, check_unpacked_size
+
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>/]*>')
+_MOST_CELLS = 10**8  # The library refuses a larger sheet by itself.
+_FEW_CELLS = 10**6
+_CELLS_PER_BYTE = 4  # A filled cell takes over 20 bytes, so a sheet with more cells than this is 99% empty.
 
 
 class _Fit(NamedTuple):
@@ -28,14 +35,36 @@ def read_workbook(path: Path, sheet_name: str, wanted: Wanted) -> Iterator[tuple
     try:
         with zipfile.ZipFile(path) as archive:
             check_unpacked_size(path, sum(part.file_size for part in archive.infolist()), MAX_FILE_BYTES)
+            _refuse_stray_cell(path, archive)
         with CalamineWorkbook.from_path(path) as book:
             sheet = _choose_sheet(path, book, sheet_name, wanted)
-    except (zipfile.BadZipFile, CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, CalamineError) as error:
         raise InputError(f"{path}: cannot be read as an .xlsx file: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     if sheet is not None:
         yield from _table(path, sheet, wanted)
+
+
+def _refuse_stray_cell(path: Path, archive: zipfile.ZipFile) -> None:
+    """The library keeps each cell up to the furthest filled one, so a stray one can take gigabytes."""
+    for part in archive.infolist():
+        most_cells = max(_FEW_CELLS, _CELLS_PER_BYTE * part.file_size)
+        if not part.filename.startswith("xl/worksheets/sheet") or most_cells > _MOST_CELLS:
+            continue
+        cells = _FILLED_CELL.findall(archive.read(part)) or [(b"A", b"1")]
+        last_column = max({letters for letters, _ in cells}, key=_column_number)
+        if _column_number(last_column) * int(cells[-1][1]) > most_cells:
+            rightmost = next(cell for cell in reversed(cells) if cell[0] == last_column)
+            furthest = " and ".join(b"".join(cell).decode() for cell in dict.fromkeys((cells[-1], rightmost)))
+            raise InputError(
+                f"{path}: {Path(part.filename).stem} reaches to {furthest}, and is nearly all empty; "
+                "delete the stray cells, or save the table as CSV"
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _choose_sheet(path: Path, book: CalamineWorkbook, name: str, wanted: Wanted) -> CalamineSheet | None:

@@ -59,7 +59,11 @@ RIGHT = {
         ["4", "0", "4"],
     ),
     "optional-column.jsonl": ("1 2", ["Write a verse on kettles.", "Shorten it."], [None, None]),
-    "header.csv": ("1 2 3 4", {"question": "What is one plus one?", "answer": "It is three"}, [None] * 4),
+    "header.csv": (
+        "1 2 3 4",
+        {"question": "What is one plus one?", "answer": "It is three"},
+        ["incorrect", "correct", "correct", "incorrect"],
+    ),
     "missing-label.csv": ("1 2 3", "first remark", ["yes", "no", None]),
     "category.jsonl": ("1 2", "Rate this: 2 and 2 make 5.", ["0", "3"]),
     "final-label.csv": (
@@ -72,14 +76,59 @@ RIGHT = {
         {"instruction": "Name a fruit.", "answer_a": "A pear.", "answer_b": "A brick."},
         ["A", "B", "tie"],
     ),
+    "annotated-tasks.json": ("1 2 3 4 5 6", {"text": "Your roses look lovely."}, ["Polite", "Rude"] * 3),
+    "nested-gold.jsonl": ("0 1 2 3 4 5", "Your roses look lovely.", ["no", "yes"] * 3),
+    "two-arrays.json": ("0 1 2 3 4 5", "Your roses look lovely.", ["no", "yes"] * 3),
+    "chat-ideal.jsonl": (
+        "1 2 3 4 5 6",
+        [{"role": "system", "content": "Answer A or B."}, *chat("Are roses plants? A. yes B. no")],
+        ["A", "B"] * 3,
+    ),
+    "two-conversations.jsonl": (
+        "1 2 3 4 5 6 7 8 9 10 11 12",
+        {
+            "answer_a": chat("How do I grow roses?", "Give roses sun."),
+            "answer_b": chat("How do I grow roses?", "Give roses shade and water."),
+        },
+        ["A", "A", "B", "B", "tie", "tie", "A", "A", "B", "B", "tie", "tie"],
+    ),
+    "span-labels.jsonl": ("0 1 2 3 4 5 6 7 8 9 10 11", "Sow seven rows of roses in May.", ["yes", "no", "no"] * 4),
     "quote.tsv": ("1 2", '"Stop" he said loudly', ["a", "b"]),
 }
 
 
-@pytest.mark.parametrize("path", sorted(INPUTS.glob("cases-*")), ids=lambda path: path.name)
-def test_each_input_gives_its_right_cases(path):
-    ids, states, labels = zip(*shown(guessed(path).cases), strict=True)
-    assert (" ".join(ids), states[0], list(labels)) == RIGHT[path.name.removeprefix("cases-")]
+@pytest.mark.parametrize("name", RIGHT)
+def test_each_input_gives_its_right_cases(name):
+    part = "#$.instances[*]" if name == "two-arrays.json" else ""
+    ids, states, labels = zip(*shown(guessed(INPUTS / f"cases-{name}{part}").cases), strict=True)
+    assert (" ".join(ids), states[0], list(labels)) == RIGHT[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "label"),
+    [
+        ("annotated-tasks.json", "data", "annotations.0.result.0.value.choices.0"),
+        ("nested-gold.jsonl", "instance", "annotations.rudeness.majority_human"),
+        ("chat-ideal.jsonl", "input", "ideal"),
+        ("span-labels.jsonl", "response", "labels"),
+    ],
+)
+def test_nested_gold_is_found_and_may_be_named(name, state, label):
+    tables, _ = guess_tables(INPUTS / f"cases-{name}")
+    assert (tables["cases"]["state"], tables["questions"]["verdict"]["label"]) == (state, label)
+    assert guess_tables(INPUTS / f"cases-{name}", label=label)[0] == tables
+
+
+def test_a_file_with_two_tables_shows_the_path_of_each(cli):
+    options = ["time", "http://127.0.0.1:1/v1/systemone", "--dry-run", "--cases"]
+    offered = cli(*options, INPUTS / "cases-two-arrays.json", code=2).stderr.splitlines()[-1]
+    assert "The judge sees: instance\n" in cli(*options, *shlex.split(offered)).stderr
+
+
+def test_rows_deep_in_an_object_are_not_one_case():
+    with pytest.raises(InputError, match="--state response.output"):
+        guessed(INPUTS / "log-nested-rows.json")
+    assert len(guessed(INPUTS / "log-nested-rows.json", state="response.output").cases) == 5
 
 
 def test_guessed_means_keep_their_exact_levels():
@@ -94,6 +143,12 @@ def test_guessed_means_keep_their_exact_levels():
         ("llmbar/natural.json", {"A": 42, "B": 58}, ["input", "answer_a", "answer_b"]),
         ("llmbar/natural-gpt4-vanilla-result.json", {"A": 42, "B": 58}, ["input", "answer_a", "answer_b"]),
         ("halueval/qa_one-turn_data.json", {"A": 250, "B": 250}, ["knowledge", "question", "answer_a", "answer_b"]),
+        ("llmbar/mt-bench-human.json", {"A": 101, "B": 99}, ["input", "answer_a", "answer_b"]),
+        (
+            "counterfactual-nli/dev.tsv",
+            {"contradiction": 298, "entailment": 252, "neutral": 250},
+            ["sentence1", "sentence2"],
+        ),
         ("halueval/general_data.head.json", {"yes": 90, "no": 209}, ["user_query", "chatgpt_response"]),
     ],
 )
@@ -106,7 +161,7 @@ def test_a_guess_keeps_short_answers_finds_ratings_and_says_what_it_left_out():
     Path("a.csv").write_text("question,answer,rating,team\nWhat is it?,7,1,x\nAnd this?,Oslo,3,y\n")
     tables, words = guess_tables(Path("a.csv"))
     assert (tables["cases"]["state"], tables["questions"]["verdict"]["criteria"]) == (["question", "answer"], [1, 2, 3])
-    assert words.endswith("Gold label: rating\nNot used: team")
+    assert words.endswith("Gold label: rating\nNot sent: team")
 
 
 GIVEAWAYS = {
@@ -120,16 +175,60 @@ GIVEAWAYS = {
 }
 
 
-@pytest.mark.parametrize("kind", GIVEAWAYS)
-def test_a_column_that_gives_the_gold_away_is_never_sent(kind):
-    extra = GIVEAWAYS[kind]
-    assert sent(labelled(lambda n, label: {"text": f"Remark {n}.", "label": label, "x": extra(n, label)})) == ["text"]
+def sent_or_first_offered(rows):
+    """What the judge sees by the guess, or by the first options that a stop shows."""
     try:
-        before = sent(labelled(lambda n, label: {"x": extra(n, label), "text": f"Remark {n}.", "label": label}))
+        return sent(rows)
     except InputError as error:
-        assert "--state text --label label" in str(error)
-    else:
-        assert before == ["text"]
+        _, state, _, label = shlex.split(re.findall(r"add: +(--state .*)", str(error))[0])
+        return sent(rows, state=state, label=label)
+
+
+@pytest.mark.parametrize("kind", GIVEAWAYS)
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda value: {"x": value},
+        lambda value: {"judge_response": value},
+        lambda value: {"annotations": [{"text": value}]},
+        lambda value: {"data": {"review": value}},
+        lambda value: {"review": {"text": value}},
+        lambda value: {"context": [{"remark": value}]},
+        lambda value: {"messages": [{"role": "user", "content": "Hello.", "review": value}]},
+    ],
+)
+def test_a_column_that_gives_the_gold_away_is_never_sent(kind, place):
+    rows = labelled(lambda n, label: {**place(GIVEAWAYS[kind](n, label)), "text": f"Remark {n}.", "label": label})
+    assert sent_or_first_offered(rows) == ["text"]
+
+
+@pytest.mark.parametrize("kind", ["a phrase for each label", "a sentence for each label", "feedback"])
+@pytest.mark.parametrize("name", ["output", "context"])
+def test_a_usual_name_does_not_let_the_gold_through(kind, name):
+    rows = labelled(lambda n, label: {"text": f"Remark {n}.", name: GIVEAWAYS[kind](n, label), "label": label})
+    assert sent_or_first_offered(rows) == ["text"]
+
+
+def test_one_row_among_thousands_that_holds_more_keeps_its_object_from_going_whole():
+    rows = labelled(lambda n, label: {"data": {"text": f"Remark {n}."}, "label": label}, count=3000)
+    rows[1501]["data"]["rater"] = "Surely good."
+    assert sent(rows) == ["data.text"]
+
+
+def test_a_conversation_that_ends_in_its_label_is_split_by_the_options_shown():
+    rows = labelled(lambda n, label: {"messages": chat(f"Remark {n}.", label)})
+    with pytest.raises(InputError, match="looks like a label") as stopped:
+        sent(rows)
+    _, state, _, label = shlex.split(re.findall(r"add (--state .*)\)", str(stopped.value))[0])
+    assert shown(guessed("a.jsonl", state=state, label=label).cases)[0] == ("1", chat("Remark 0."), "bad")
+
+
+def test_answers_that_carry_their_scores_are_sent_only_by_the_fields_named():
+    rows = [{"chosen": {"text": f"Yes {n}.", "score": 9}, "rejected": {"text": "No.", "score": 1}} for n in range(4)]
+    with pytest.raises(InputError, match="chosen holds more than an answer"):
+        sent(rows)
+    _, state, _ = shown(guessed("a.jsonl", state="chosen.text,rejected.text").cases)[0]
+    assert sorted(state) == ["answer_a", "answer_b"] and sorted(state.values()) == ["No.", "Yes 0."]
 
 
 @pytest.mark.parametrize("answer", [lambda prompt, text: text, chat], ids=["texts", "conversations"])
@@ -138,12 +237,14 @@ def test_a_conversation_that_ends_in_the_chosen_answer_is_never_sent(answer):
         pair = {"chosen": answer(prompt, better), "rejected": answer(prompt, worse)}
         return {"prompt": prompt, **pair, "messages": chat(prompt, better)}
 
-    assert sent([row(f"Why {n}?", f"Because\nof {n}.", f"Not {n}.") for n in range(10)]) == ["prompt"]
+    rows = [row(f"Why {n}?", f"Because\nof {n}.", f"Not {n}.") for n in range(10)]
+    assert sent_or_first_offered(rows) == ["prompt"]
 
 
-def test_a_twin_is_kept_from_a_table_of_numbers_too():
+def test_no_column_of_a_table_of_numbers_is_plainly_the_case():
     rows = labelled(lambda n, label: {"amount": n * 7, "flag": int(label == "bad"), "days": n % 3, "label": label})
-    assert sent(rows) == ["amount", "days"]
+    with pytest.raises(InputError, match="--state amount,flag,days --label label"):
+        sent(rows)
 
 
 @pytest.mark.parametrize("count", [2, 4, 40])
@@ -172,10 +273,11 @@ def test_a_prompt_that_settles_its_label_is_still_the_case():
     ("row", "state"),
     [
         (lambda n: {"question": f"Which, {n}?", "choices": [f"x{n}", f"y{n}"]}, ["question", "choices"]),
-        (lambda n: {"order": {"amount": n, "currency": "EUR"}, "team": "night shift"}, ["order"]),
+        (lambda n: {"state": {"amount": n, "currency": "EUR"}, "team": "night shift"}, ["state"]),
         (lambda n: {"text": f"Remark {n}.", "tags": ["a", "b"], "vector": [n, 0.5], "meta": {"n": n}}, ["text"]),
         (lambda n: {"sentence": f"这是第{n}个句子，请判断", "at": f"2027-01-02 10:{n:02}"}, ["sentence"]),
-        (lambda n: {"sum": f"{n} + 1 = 2", "day": f"{n + 1} Jan 2027", "team": "x"}, ["sum"]),
+        (lambda n: {"id": n, "sum": f"{n} + 7 = 9"}, ["sum"]),
+        (lambda n: {"text": f"Remark {n}.", "day": f"{n + 1} Jan 2027", "notes": f"It was rule {n}."}, ["text"]),
         (lambda n: {"state": "CA", "text": f"Remark {n}."}, ["text"]),
         (lambda n: {"state": f"Remark {n}.", "source": f"Page {n} of it."}, ["state"]),
     ],
@@ -207,6 +309,14 @@ def test_an_object_that_holds_the_gold_is_opened(copy):
             lambda n, label: {"input": f"Remark {n}.", "output": f"Reading {n}: {label}.", "label": label},
             [["input"], ["input", "output"]],
         ),
+        (
+            lambda n, label: {"question": f"Where, {n}?", "prediction": "Oslo" + "o" * n, "label": label},
+            [["question"], ["question", "prediction"]],
+        ),
+        (
+            lambda n, label: {"question": f"Is it {n}?", "answer": label == "good"},
+            [["question"], ["question", "answer"]],
+        ),
         (lambda n, label: {"text": f"Remark {n}.", "expected": f"It should say {n}."}, [["text"]]),
     ],
 )
@@ -221,13 +331,13 @@ def test_an_unsafe_guess_stops_and_shows_options_that_settle_it(row, states):
 def test_a_category_is_gold_only_for_texts_to_classify():
     rows = labelled(lambda n, label: {"category": label, "text": f"Remark {n}."})
     assert guessed(saved(rows)).scenario.questions["verdict"].label == "category"
-    rows = [row | {"response": "Yes."} for row in rows]
+    rows = [row | {"response": "It is so."} for row in rows]
     assert guessed(saved(rows)).scenario.questions["verdict"].label is None
 
 
 def test_none_is_a_label_among_words_only():
     for labels, options in ((["None", "Mild", "NA"], ("Mild", "None")), (["None", "1", "0"], ("no", "yes"))):
-        rows = [{"text": f"Remark {label}.", "label": label} for label in labels]
+        rows = [{"text": "A remark.", "label": label} for label in labels]
         assert guessed(saved(rows)).scenario.questions["verdict"].options == options
 
 
@@ -237,9 +347,9 @@ def test_a_slip_of_typing_makes_no_new_option():
 
 
 def test_a_stray_word_among_means_is_refused_and_a_blank_cell_proves_nothing():
-    rows = [{"ask": f"Why {n}?", "reply": f"Because {n}.", "rating": 1 + n / 4} for n in range(6)]
+    rows = [{"query": f"Why {n}?", "reply": f"Because {n}.", "rating": 1 + n / 4} for n in range(6)]
     rows[0]["reply"] = rows[1]["reply"] = ""
-    assert sent(rows) == ["ask", "reply"]
+    assert sent(rows) == ["query", "reply"]
     rows[2]["rating"] = "#DIV/0!"
     with pytest.raises(InputError, match="line 3: the gold label '#DIV/0!'"):
         sent(rows)
@@ -253,9 +363,10 @@ def test_an_id_that_repeats_is_a_cluster():
 @pytest.mark.parametrize("above", [[], [["Exported by:", "the team"], []], [["Results", "", ""]]])
 def test_the_header_is_found_under_titles_and_not_among_the_values(above):
     with open(INPUTS / "cases-header.csv") as given, open("a.csv", "w") as file:
-        csv.writer(file).writerows([*above, ["ask", "reply", "judgement"], *list(csv.reader(given))[1:]])
-    assert [case.labels[0] for case in guessed("a.csv", label="judgement").cases].count("correct") == 2
-    assert len(guessed("a.csv").cases) == 4
+        csv.writer(file).writerows([*above, ["query", "comeback", "outcome"], *list(csv.reader(given))[1:]])
+    assert [case.labels[0] for case in guessed("a.csv", state="query", label="outcome").cases].count("correct") == 2
+    with pytest.raises(InputError, match="--state query,comeback --label none"):
+        guessed("a.csv")
 
 
 @pytest.mark.parametrize(

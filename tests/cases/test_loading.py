@@ -50,6 +50,81 @@ def test_indentation_in_a_csv_cell_is_kept():
     assert shown(load("a.csv", "label,state\nallow,    return x\n"))[0][1] == "    return x"
 
 
+@pytest.mark.parametrize(
+    "content", ["label,state,note\nkind,Nice roses,x\nmean,Ugly tulips,\n", "label,state,note\nmean,1,x\nmean,2,\n"]
+)
+def test_a_last_case_with_the_label_mean_is_no_total(content):
+    cases = load("a.csv", content, CHOICE | {"criteria": ["kind", "mean"]})
+    assert (len(cases), cases[-1].labels) == (2, ("mean",))
+
+
+@pytest.mark.parametrize(
+    ("part", "ids"),
+    [("$.test[*]", "1 2"), ("$.test", "1 2"), ("$.*[?@.label == 'deny']", "2"), ("$..more[0]", "3")],
+)
+def test_a_json_path_selects_the_rows(part, ids):
+    extra = [{"id": 3, "state": "c", "label": "hold"}]
+    Path("a.json").write_text(json.dumps({"train": extra, "test": ROWS, "old": {"more": extra}}))
+    assert [case.id for case in load(f"a.json#{part}", id="id")] == ids.split()
+
+
+def test_a_json_path_is_applied_to_each_line_or_to_the_whole_array():
+    Path("a.jsonl").write_text("".join(json.dumps({"batch": [row]}) + "\n" for row in ROWS))
+    Path("a.json").write_text(json.dumps([{"batch": [row]} for row in ROWS]))
+    assert load("a.jsonl#$.batch[*]") == load("a.json#$[*].batch[*]") == load("plain.jsonl", LINES)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("a.json#$.cases[", "does not work as JSONPath"),
+        ("a.json#$.nothing[*]", "no rows"),
+        ("a.json#$.cases[*].id", "expected an object"),
+        ("a.csv#$.cases[*]", "rows of JSON only"),
+    ],
+)
+def test_a_json_path_that_gives_no_rows_is_refused(file, message):
+    Path("a.json").write_text(json.dumps({"cases": ROWS}))
+    Path("a.csv").write_text(CSV)
+    with pytest.raises(InputError, match=message):
+        load(file)
+
+
+def test_a_column_may_be_a_json_path_or_begin_with_a_dollar():
+    row = {"turns": [{"text": "a", "by": "user"}, {"text": "b", "by": "bot", "ok": "allow"}], "$ spent": 3}
+    cases = load("a.jsonl", json.dumps(row), CHOICE | {"label": "$.turns[-1].ok"}, state=["$.turns[*].text", "$ spent"])
+    assert shown(cases) == [("1", {"$.turns[*].text": ["a", "b"], "$ spent": 3}, "allow")]
+
+
+def test_each_gives_the_gold_of_one_question():
+    Path("a.csv").write_text("good,bad,tone\nright,wrong,yes\n")
+    noul = {"type": "noul", "instructions": "?"}
+    questions = {
+        "polite": noul | {"label": "tone"},
+        "risk": CHOICE | {"label": None},
+        "true": noul,
+        "b": noul,
+        "c": noul,
+    }
+    source = {"file": "a.csv", "each": {"good": True, "bad": False}}
+    cases = make_plan(ARMS | {"cases": source, "questions": questions}).cases
+    assert [case.labels for case in cases] == [("yes", None, gold, None, None) for gold in ("yes", "no")]
+
+
+def test_chosen_gives_the_gold_of_one_question():
+    Path("a.csv").write_text("good,bad\nright,wrong\n")
+    pair = {"type": "choice", "criteria": ["A", "B"]}
+    source = {"file": "a.csv", "chosen": "good", "rejected": "bad"}
+    [case] = make_plan(ARMS | {"cases": source, "questions": {"better": pair, "shorter": pair}}).cases
+    assert case.labels[0] in ("A", "B") and case.labels[1] is None
+
+
+def test_an_empty_list_beside_labels_is_refused_as_ambiguous():
+    content = json.dumps([{"state": "a", "y": "yes"}, {"state": "b", "y": []}])
+    with pytest.raises(InputError, match="may mean no or no gold"):
+        load("a.json", content, {"type": "noul", "instructions": "?", "label": "y"})
+
+
 def test_parquet():
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), "a.parquet")
     assert shown(load("a.parquet", id="id")) == shown(load("a.jsonl", LINES, id="id"))
@@ -78,7 +153,7 @@ REFUSED = {
     "cases.zip": ("PK", "unpack it first"),
     "plain.csv.gz": (CSV, "not a whole gzip file"),
     "torn.csv.gz": (gzip.compress(CSV.encode())[:-12], "not a whole gzip file"),
-    "splits.json": (json.dumps({"train": ROWS, "test": ROWS}), "'train' and 'test' each hold rows"),
+    "splits.json": (json.dumps({"train": ROWS, "test": ROWS}), r"Name one:\n  'splits.json#\$.train\[\*\]'"),
     "fake.parquet": ("PK", "not a Parquet file"),
 }
 
@@ -188,6 +263,9 @@ GUARDED_ROW = {"text": "a", "Gold Label": "allow", "meta": {"gold": "allow", "to
         ({"state": "meta"}, "META.gold"),
         ({"state": ["text", "votes[0]"]}, "votes.0"),
         ({"state": ["text", "."]}, "gold_label"),
+        ({"state": "$.meta.*"}, "meta.gold"),
+        ({"state": "meta"}, "$..gold"),
+        ({"state": "$"}, "gold_label"),
         ({"pair": ["text", "gold label"]}, "gold_label"),
         ({"each": {"text": "allow", "meta": "deny"}}, "meta.gold"),
         ({"state": "Meta", "chosen": "meta.topic", "rejected": "text"}, None),

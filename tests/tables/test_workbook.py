@@ -94,8 +94,15 @@ def test_the_size_limit_holds_for_the_unpacked_text(monkeypatch, is_repeated):
         load("a.xlsx")
 
 
-def test_a_stray_cell_in_the_far_corner_is_refused_without_filling_the_memory():
+@pytest.mark.parametrize("cell", ["Z1048576", "XFD1048576", "A1048576", "XFD900"])
+def test_a_stray_cell_far_from_the_table_is_named_before_it_fills_the_memory(cell):
     with Workbook("a.xlsx") as book:
-        add_sheet(book, "Cases", TABLE).write("XFD1048576", "x")
-    with pytest.raises(InputError, match="limit"):
+        add_sheet(book, "Cases", TABLE).write(cell, "x")
+    with pytest.raises(InputError, match=f"reaches to {cell}.*delete the stray cells"):
         load("a.xlsx")
+
+
+def test_a_far_cell_that_is_only_formatted_does_no_harm():
+    with Workbook("a.xlsx") as book:
+        add_sheet(book, "Cases", TABLE).write("Z1048576", None, book.add_format({"border": 1}))
+    assert shown(load("a.xlsx", id="id")) == CLEAN
