@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
+WINDOWS := .tools/windows
+FOR_WINDOWS := --quiet --python $(BIN)/python --python-platform windows --python-version 3.11 \
+	--target $(WINDOWS)/python/Lib/site-packages
 MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo test lint wheel-check bench test-real
+.PHONY: demo test lint wheel-check bench test-real test-windows
 
 demo: .venv/.installed
 	@$(BIN)/jevtime demo
@@ -28,6 +31,14 @@ bench: .venv/.installed-dev .tools/k6 .tools/aiperf/bin/aiperf
 # Needs micromamba, and downloads about 2 GB.
 test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf .tools/own-code
 	PATH="$$PATH:$(TOOLS)/llama/bin:$(TOOLS)/real/bin" $(BIN)/pytest tests/real -s
+
+# Needs Linux, micromamba, and Debian's wine, wine64 and gcc-mingw-w64-x86-64-win32.
+# uv installs the packages, because pip would choose among the dependencies as for this machine.
+test-windows: .venv/.installed-dev .tools/uv/bin/uv $(WINDOWS)/python/python.exe $(WINDOWS)/bcryptprimitives.dll
+	.tools/uv/bin/uv pip install $(FOR_WINDOWS) --only-binary :all: --requirement pyproject.toml
+	.tools/uv/bin/uv pip install $(FOR_WINDOWS) --no-deps --reinstall .
+	cp tests/windows/sitecustomize.py $(WINDOWS)/python/Lib/site-packages
+	tests/windows/with-wine $(WINDOWS) $(BIN)/pytest tests/windows/under_wine.py
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -59,3 +70,15 @@ test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf .tool
 	.tools/real/bin/hf download $(MODEL) config.json tokenizer.json tokenizer_config.json model.safetensors \
 		--local-dir .tools/SmolLM2-135M-Instruct
 	.tools/real/bin/python tests/real/to_gguf.py .tools/SmolLM2-135M-Instruct $@
+
+.tools/uv/bin/uv:
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet uv
+
+# Python 3.12 calls WMI, which Wine 8.0 lacks.
+$(WINDOWS)/python/python.exe:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --platform win-64 --channel conda-forge python=3.11
+
+$(WINDOWS)/bcryptprimitives.dll: tests/windows/bcryptprimitives.c
+	mkdir -p $(@D)
+	x86_64-w64-mingw32-gcc -shared -o $@ $< -ladvapi32
