@@ -1,5 +1,6 @@
 """OpenAI-style chat completions, plain or streamed."""
 
+import math
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,7 +28,11 @@ _PLAIN_FIELDS = frozenset({"role", "content"})
 
 class Chat(Generative):
     route = "/chat/completions"
-    special_bases = {r"/v\d+\w*/openai": "", r"/openai/deployments/[^/]+": ""}  # Gemini, Azure
+    special_bases = {
+        r"/v\d+\w*/openai": "",  # Gemini
+        r"/openai/deployments/[^/]+": "",  # Azure
+        r"/endpoints/openapi": "",  # Vertex
+    }
     discoverable = True
     prompt_fields = ("messages",)
     gives_logprobs = True
@@ -103,6 +108,9 @@ class Chat(Generative):
         if not _PLAIN_FIELDS.issuperset(message):
             _take_other_fields(message, generation, reading)
         generation.stop = choice.get("finish_reason") or generation.stop
+        if choice.get("finish_reason") == "" and "delta" not in choice:  # a gateway lost the reason of a whole reply
+            is_at_the_cap = (reading.output_tokens or 0) >= (self._most_output_tokens or math.inf)
+            generation.stop = "length" if is_at_the_cap else "stop"
         if self.arm.probabilities == "logprobs":
             generation.tokens += (choice.get("logprobs") or {}).get("content") or []
 

@@ -2,6 +2,7 @@
 what the function returned or the command printed.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -10,7 +11,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from jevtime.dialects.answers import AnswerRules, Invalid
-from jevtime.dialects.bodies import Chunks, parse_json, refuse_error
+from jevtime.dialects.bodies import WRONG_SHAPE, Chunks, refuse_error
 from jevtime.dialects.dialect import Dialect
 from jevtime.dialects.metadata import UsageNames, read_closing_headers, read_metadata, read_usage
 from jevtime.dialects.stream import Stream
@@ -109,30 +110,36 @@ class Code(Dialect):
 
     def read_chunks(self, headers: Mapping[str, str], chunks: Chunks, reading: Reading, stream: Stream | None) -> None:
         read_closing_headers(headers, reading)
-        body = b"".join([chunk[2] for chunk in chunks])
+        text = b"".join([chunk[2] for chunk in chunks]).decode("utf-8-sig", errors="replace").strip()
         try:
-            document = parse_json(body)
-        except Invalid:
-            document = body.decode(errors="replace").strip()  # a command may print a bare label
-            if not self.arm.command or not document or document.startswith(("{", "[")):
-                raise
+            document = json.loads(text)  # unlike orjson, it reads the Infinity and NaN that Python writes
+        except ValueError:
+            if not self.arm.command or not text or text.startswith(("{", "[")):
+                raise Invalid("malformed" if text else "empty") from None
+            document = text  # a command may print a bare label
         self.read_document(document, reading)
 
     def read_document(self, document: Any, reading: Reading) -> None:
+        """Further keys are ignored. Only where there is no verdict does an `error` say why."""
         if document is None:
             raise Invalid("empty")
         if isinstance(document, dict):
             self._read_usage(document, reading)
-            if "error" not in self.rules and "errors" not in self.rules:
-                refuse_error(document)
+        try:
+            reading.answers = self._answers(document)
+        except (Invalid, *WRONG_SHAPE):
+            if isinstance(document, dict):
+                refuse_error({key: value for key, value in document.items() if key not in self.rules})
+            raise
+
+    def _answers(self, document: Any) -> tuple[Answer, ...]:
         if len(self.rules) > 1:
-            reading.answers = tuple(_answer(document[name], rules) for name, rules in self.rules.items())
-            return
+            return tuple(_answer(document[name], rules) for name, rules in self.rules.items())
         [(name, rules)] = self.rules.items()
         if isinstance(document, dict) and name in document:
             given = document[name]
             document = given if isinstance(given, dict) else _beside(document, name, given)
-        reading.answers = (_answer(document, rules),)
+        return (_answer(document, rules),)
 
     def _read_usage(self, document: dict[str, Any], reading: Reading) -> None:
         """Beside the answers, or as a provider's `usage`."""
@@ -140,6 +147,8 @@ class Code(Dialect):
         usage = extras.get("usage")
         names = _CHAT_USAGE if isinstance(usage, dict) and "prompt_tokens" in usage else UsageNames()
         read_metadata(extras, reading, names)
+        reading.model = reading.model.encode(errors="replace").decode()  # the log cannot hold a lone surrogate
+        reading.request_id = reading.request_id.encode(errors="replace").decode()
         if own := {key: extras[key] for key in _OWN_USAGE if key in extras}:
             counted = {"input_tokens": reading.input_tokens, "output_tokens": reading.output_tokens}
             read_usage(counted | own, reading, UsageNames())

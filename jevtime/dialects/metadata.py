@@ -33,6 +33,7 @@ _CACHED_NAMES = (
     "total_cached_tokens",  # Gemini
 )
 _WRITTEN_NAMES = ("cache_write_tokens", "cache_creation_input_tokens")
+_REASONING_NAMES = ("reasoning_tokens", "thinking_tokens")  # the second is Anthropic's
 _RARE_USAGE = frozenset(
     {*_CACHED_NAMES, *_WRITTEN_NAMES, "cost", "total_time", "total_thought_tokens", "truncated", "state_tokens_dropped"}
 )
@@ -128,7 +129,7 @@ def read_usage(usage: dict[str, Any], reading: Reading, names: UsageNames) -> No
     if type(total) is not int or total != (reading.input_tokens or 0) + (reading.output_tokens or 0):
         _add_unseen_reasoning(usage, reading, names)
     if type(details := usage.get(names.output_details)) is dict and not reading.reasoning_tokens:
-        reading.reasoning_tokens = count(details.get("reasoning_tokens")) or None
+        reading.reasoning_tokens = _largest_count(details, _REASONING_NAMES) or None
 
 
 def _largest_count(usage: dict[str, Any], names: tuple[str, ...]) -> int | None:

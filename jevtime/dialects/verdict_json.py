@@ -19,6 +19,8 @@ from jevtime.dialects.expressions import at_word_start
 _MOST_OBJECTS = 200  # bounds the search in prose
 _THINKING_END = "</think>"
 _STRING_VALUE_OR_THINKING_END = re.compile(r'"\s*:\s*"(?:[^"\\\n]|\\.)*+"|</think>')
+# Bedrock's gpt-oss puts these tags around each piece of its reasoning.
+_LEADING_REASONING = re.compile(r"(?:\s*+<reasoning>.*?(?:</reasoning>|\Z))++", re.DOTALL)
 _OBJECT_START = re.compile(r"""\{\s*(?:["'“]|\w+\s*:)""")  # and not a brace of prose, code or mathematics
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]', re.DOTALL)
 _STRING_CONTENT = re.compile(r'(?:[^"\\]|\\.)++', re.DOTALL)
@@ -44,7 +46,12 @@ class _Span(Struct, frozen=True):
 
 
 def after_thinking(text: str) -> str:
-    """The opening tag may be missing, where the chat template supplied it; so may the closing one."""
+    """Returns the text that follows `<think>` or `<reasoning>` blocks.
+
+    `<think>` may be missing, where the chat template supplied it; so may the closing tag.
+    """
+    if reasoning := _LEADING_REASONING.match(text):
+        text = text[reasoning.end() :]
     if "think>" not in text:
         return text
     end = 0

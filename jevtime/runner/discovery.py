@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from enum import Enum, auto
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,10 +13,11 @@ import orjson
 from msgspec.structs import replace
 
 from jevtime.dialects import DIALECTS, dialect_of
-from jevtime.model.arms import ServerArm
+from jevtime.model.arms import GenerativeArm, ServerArm
 from jevtime.model.errors import InputError
 from jevtime.model.marker import make_marker
 from jevtime.model.question import Question
+from jevtime.model.records import Reading
 from jevtime.runner.keys import headers_of
 from jevtime.scenario.presets import beside_route
 from jevtime.wire.exchange import Exchange
@@ -24,7 +26,17 @@ from jevtime.wire.pool import Pool
 
 _TIMEOUT_S = 10
 _NO_SUCH_ROUTE = (404, 405, 501)
+_BAD_REQUEST = (400, 422)
 _PROBE = {"ready": Question("noul", "Is this a greeting?")}
+_PROBE_TOKENS = 16
+
+
+class _Sign(Enum):
+    """What a probe's reply says of its dialect."""
+
+    ABSENT = auto()
+    REFUSED = auto()  # as Ollama refuses System One to a chat model, or LM Studio a route that it lacks
+    SERVED = auto()  # or it failed in a way that says nothing of the dialect
 
 
 def discover(candidates: Sequence[ServerArm]) -> ServerArm:
@@ -44,10 +56,12 @@ def discover(candidates: Sequence[ServerArm]) -> ServerArm:
 async def _discover(candidates: Sequence[ServerArm]) -> ServerArm:
     model = candidates[0].model or await _only_model(candidates)
     *earlier, last = [replace(arm, model=model) for arm in candidates]
+    refused = None
     for arm in earlier:
-        if await _is_served(arm):
+        if (sign := await _probe(arm)) is _Sign.SERVED:
             return arm
-    return last
+        refused = arm if sign is _Sign.REFUSED else refused
+    return refused if refused and await _probe(last) is _Sign.ABSENT else last
 
 
 async def _call(arm: ServerArm, url: str, method: str, body: bytes) -> Exchange:
@@ -60,12 +74,18 @@ async def _call(arm: ServerArm, url: str, method: str, body: bytes) -> Exchange:
         await pool.close()
 
 
-async def _is_served(arm: ServerArm) -> bool:
+async def _probe(arm: ServerArm) -> _Sign:
     """The probe has none of the arm's prompts or patterns, which suit the run's questions only."""
     bare = type(arm)(dialect=arm.dialect, url=arm.url, model=arm.model)
-    body = dialect_of(bare, _PROBE).request(b'"Hello."', make_marker(os.urandom(8)))
-    exchange = await _call(arm, arm.url, "POST", body)
-    return exchange.status not in _NO_SUCH_ROUTE
+    if isinstance(bare, GenerativeArm):
+        bare = replace(bare, max_tokens=_PROBE_TOKENS)
+    dialect = dialect_of(bare, _PROBE)
+    exchange = await _call(arm, arm.url, "POST", dialect.request(b'"Hello."', make_marker(os.urandom(8))))
+    if exchange.status in _NO_SUCH_ROUTE:
+        return _Sign.ABSENT
+    reading = Reading("compliant")
+    dialect.read_into(reading, exchange.status, exchange.headers, exchange.chunks)
+    return _Sign.REFUSED if exchange.status in _BAD_REQUEST or reading.reason == "error_body" else _Sign.SERVED
 
 
 async def _only_model(candidates: Sequence[ServerArm]) -> str | None:

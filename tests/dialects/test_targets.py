@@ -52,6 +52,21 @@ def test_settings_survive_discovery(judge, cli):
     assert {request.headers["x-team"] for request in server.requests} == {"blue"}
 
 
+@pytest.mark.parametrize(
+    ("system_one", "chat", "dialect"),
+    [
+        (http({"error": "Unexpected endpoint or method. (POST /v1/systemone)"}), completion(), "chat"),
+        (http({"error": 'model "m" is not supported by System One'}, 400), completion(), "chat"),
+        (http({"error": "model is required"}, 400), http(status=404), "systemone"),
+        (http(status=429), completion(), "systemone"),
+    ],
+    ids=["LM Studio", "Ollama", "only System One", "busy"],
+)
+def test_a_refused_dialect_gives_way_to_one_that_is_served(judge, system_one, chat, dialect):
+    server = judge(lambda request: system_one if "/systemone" in request.line else chat)
+    assert arms_of([server.base], "model=m")[0].dialect == dialect
+
+
 def test_a_setting_that_the_discovered_dialect_cannot_take_is_refused(judge):
     with pytest.raises(InputError, match="max_tokens is for the dialect chat"):
         arms_of([judge().base], "max_tokens=9")
