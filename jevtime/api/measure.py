@@ -13,11 +13,11 @@ from jevtime.api.functions import LiveFunctions, name_of
 from jevtime.cases.loading import load_cases
 from jevtime.model.arrivals import file_and_column
 from jevtime.model.errors import InputError, RunError, hint
-from jevtime.model.scenario import Scenario, Sweep
+from jevtime.model.scenario import Caps, Scenario, Sweep
 from jevtime.runner.coordinator.launch import Options, launch
 from jevtime.runner.forecast import check_plan
 from jevtime.runner.rules.plan import Plan
-from jevtime.scenario.file import build_scenario, read_scenario
+from jevtime.scenario.file import build_scenario, convert, read_scenario
 from jevtime.wire.descriptors import make_room
 
 if TYPE_CHECKING:
@@ -36,16 +36,20 @@ def run(
     arms: Sequence[str] = (),
     limit: int | None = None,
     resume: bool = False,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     **load: Any,
 ) -> "Run":
     """Runs a scenario, given as a file, as its tables or as one function. Other keywords replace keys of [load].
 
+    `max_cost` is a ceiling in USD for all arms together, and `max_calls` is one for each judge.
     It blocks until the run ends. The sending is done by other processes, so a running event loop is no obstacle.
     """
     from jevtime.api.runs import Run
 
     if callable(scenario):
         scenario = {"arms": {name_of(scenario): scenario}}
+    load |= {"max_cost": max_cost, "max_calls": max_calls}
     plan = make_plan(scenario, arms=[arms] if isinstance(arms, str) else arms, limit=limit, load=load)
     ending = launch(plan, Options(out=None if out is None else Path(out), resume=resume))
     if ending.problem:
@@ -64,19 +68,22 @@ def make_plan(
     sweep: Sweep | None = None,
     arms_table: Mapping[str, Any] | None = None,
 ) -> Plan:
+    """`load` has the options that replace keys of [load], and those that are the command's caps."""
+    load = {key: value for key, value in (load or {}).items() if value is not None}
+    caps = convert({key: load.pop(key) for key in Caps.__struct_fields__ if key in load}, Caps, "")
     path = None if isinstance(source, Mapping) else Path(source)
     table = dict(source) if isinstance(source, Mapping) else read_scenario(Path(source))
     if arms_table:
         table["arms"] = arms_table
     functions = LiveFunctions()
     table["arms"] = functions.named(table.get("arms", {}))
-    table["load"] = _load_table(table.get("load", {}), load or {}, sweep)
+    table["load"] = _load_table(table.get("load", {}), load, sweep)
     lacks_duration = isinstance(table["load"], dict) and "duration" not in table["load"]
     has_default_duration = lacks_duration and bool(sweep and sweep.levels)
     if has_default_duration:
         table["load"]["duration"] = _LEVEL_S
     if load and isinstance(defaults := table.get("defaults"), dict):  # an option for all arms replaces a default
-        table["defaults"] = {key: value for key, value in defaults.items() if load.get(key) is None}
+        table["defaults"] = {key: value for key, value in defaults.items() if key not in load}
     if limit is not None and isinstance(table.setdefault("cases", {}), dict):
         table["cases"] = table["cases"] | {"limit": limit}
     try:
@@ -97,10 +104,11 @@ def make_plan(
         sweep=sweep,
         functions=functions.pickled,
         has_default_duration=has_default_duration,
+        caps=caps,
     )
     if "max_in_flight" not in table["load"]:
         plan = _with_default_cap(plan)
-    plan = _with_arrival_log(plan, is_option=bool(load and load.get("arrivals")))
+    plan = _with_arrival_log(plan, is_option=bool(load.get("arrivals")))
     check_plan(plan)
     return plan
 
@@ -120,9 +128,8 @@ def _with_arrival_log(plan: Plan, is_option: bool) -> Plan:
     return replace(plan, arrival_log=read_arrivals(folder / expanduser(file), column))
 
 
-def _load_table(written: Any, options: Mapping[str, Any], sweep: Sweep | None) -> Any:
+def _load_table(written: Any, given: Mapping[str, Any], sweep: Sweep | None) -> Any:
     """Options replace what the scenario says, which replaces a sweep's defaults."""
-    given = {key: value for key, value in options.items() if value is not None}
     if given.keys() >= _LOADS:
         raise InputError("give --concurrency or --rate, not both")
     if not isinstance(written, dict):
@@ -130,7 +137,7 @@ def _load_table(written: Any, options: Mapping[str, Any], sweep: Sweep | None) -
     if sweep or given.keys() & _LOADS:
         written = {key: value for key, value in written.items() if key not in _LOADS}
     defaults = {"arrivals": "poisson"} if sweep and not sweep.levels else {}
-    return defaults | written | given
+    return defaults | written | dict(given)
 
 
 def _with_default_cap(plan: Plan) -> Plan:

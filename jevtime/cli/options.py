@@ -16,7 +16,7 @@ Arrivals = Annotated[
     str | None, Option(metavar="KIND", help="With a rate: constant, poisson, or FILE:COLUMN to replay a log's times.")
 ]
 InFlight = Annotated[int | None, Option(metavar="N", help="With a rate: the cap on requests in flight.")]
-Duration = Annotated[str | None, Option(metavar="30s", help="Send for this long, reusing cases with a marker.")]
+Duration = Annotated[str | None, Option(metavar="30s", help="Send for this long, reusing cases.")]
 Timeout = Annotated[str | None, Option(metavar="60s", help="Give up on a request after this long.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Split the load over N processes.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run the workers on this Ray cluster.")]
@@ -26,6 +26,8 @@ Require = Annotated[
     list[str] | None, Option(metavar="LIMIT", help="Choose among the judges that meet it: 'accuracy>=90%'. Repeatable.")
 ]
 Precision = Annotated[str | None, Option(metavar="5%", help="Go on until the ratios are known this well.")]
+MaxCost = Annotated[float | None, Option(metavar="USD", help="Spend no more than this on all judges together.")]
+MaxCalls = Annotated[int | None, Option(metavar="N", help="Make no more than N calls to each judge.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]
 Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, .gz, .xlsx or Parquet.")]
@@ -33,8 +35,8 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 
 
 def load_options(context: Context) -> dict[str, Any]:
-    """Those of the command's options that were given and are named as a key of [load], which they replace."""
-    from jevtime.model.scenario import Load
+    """Those of the command's options that were given and are caps, or keys of [load], which they replace."""
+    from jevtime.model.scenario import Caps, Load
 
     given = {key: value for key, value in context.params.items() if value is not None and value is not False}
-    return {key: value for key, value in given.items() if key in Load.__struct_fields__}
+    return {key: value for key, value in given.items() if key in Load.__struct_fields__ + Caps.__struct_fields__}

@@ -47,6 +47,8 @@ def perform(
         complain(f"{ending.problem}. What was measured is kept: make room, then use --resume --out {ending.folder}")
         raise Exit(1)
     say(f"\nSaved in {ending.folder}\nMore: jevtime report {ending.folder} --output report.html")
+    if summary.partial:
+        say(f"To go on, repeat the command with: --resume --out {ending.folder}")
     finished.save_summary()
     if ending.interrupted and summary.partial:
         raise Exit(130)
@@ -76,4 +78,24 @@ def _forecast(plan: "Plan") -> None:
     )
     if any(each.has_hourly_price for each in forecasts):
         note += " They leave out hourly prices, since the time is not known yet."
-    show([Grid(("judge", "requests", "estimated cost", "cost per 1,000"), rows), Paragraph(note, "quiet")])
+    header = ["judge", "requests", "estimated cost", "cost per 1,000"]
+    if any(each.requests_if_caching for each in forecasts):
+        header.append("more if it caches")
+        for row, each in zip(rows, forecasts, strict=True):
+            cost = f", {dollars(each.cost_if_caching)}" if each.cost_if_caching else ""
+            row.append(f"{each.requests_if_caching:,}{cost}")
+        note += " A judge that caches gets each case as it is for the verdict, and with a marker for the time."
+    show([Grid(header, rows), Paragraph(f"{note} {_caps_in_words(plan)}".strip(), "quiet")])
+
+
+def _caps_in_words(plan: "Plan") -> str:
+    from jevtime.runner.rules.caps import DEFAULT_CALLS, DEFAULT_DOLLARS
+
+    if plan.caps.max_cost is not None:
+        return f"All judges together get at most ${plan.caps.max_cost:g}."
+    if not plan.is_open_ended:
+        return ""
+    return (
+        f"A judge that may be billed gets at most its max_cost or else ${DEFAULT_DOLLARS}, or "
+        f"{plan.caps.max_calls or DEFAULT_CALLS:,} calls where its cost is unknown; see --max-cost and --max-calls."
+    )

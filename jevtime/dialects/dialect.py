@@ -37,11 +37,11 @@ class Dialect(ABC):
     special_bases: ClassVar[dict[str, str]] = {}  # expressions for how a base ends, and what goes before the route
     discoverable: ClassVar[bool] = False  # tried on a server that was given by its base alone
     default_model: ClassVar[str | None] = None
-    always_marked: ClassVar[bool] = False  # whether it has a place for the marker outside the state
     key_header: ClassVar[str] = "Authorization"
     usual_added_tokens: ClassVar[int] = 0  # by the provider to a request's input
     headers: Mapping[str, str] = {}
     streams = False  # whether its requests ask for a stream
+    marker_alters_case = True  # False where a text that holds none of the case comes first
     template: BodyTemplate
 
     def __init__(self, arm: ServerArm, questions: dict[str, Question]) -> None:
@@ -82,9 +82,9 @@ class Dialect(ABC):
         return self.arm.price.of(len(body) // _BYTES_PER_TOKEN + self.usual_added_tokens, self._usual_output_tokens)
 
     def worst_cost(self, body: bytes) -> float | None:
-        """The most that one request can be billed, since no tokenizer makes more tokens than bytes.
+        """The most that one request can be billed at its price, since no tokenizer makes more tokens than bytes.
 
-        None without a price, or where output has a price and no cap. An arm with max_cost is neither.
+        None without a price, or where output has a price and no cap.
         """
         price = self.arm.price
         if price is None or (price.output and self._most_output_tokens is None):

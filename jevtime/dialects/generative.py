@@ -14,7 +14,7 @@ from jevtime.dialects.events import END_OF_BODY
 from jevtime.dialects.generation import Generation
 from jevtime.dialects.prompt import describe, schema_of
 from jevtime.dialects.stream import Stream
-from jevtime.dialects.template import STATE, BodyTemplate, MarkedText, Text, strings_in, with_extras
+from jevtime.dialects.template import PLACEHOLDER, STATE, BodyTemplate, MarkedText, Text, strings_in, with_extras
 from jevtime.dialects.verdicts import VerdictReader, answer_offset
 from jevtime.model.arms import GenerativeArm, ServerArm
 from jevtime.model.endpoint import Endpoint
@@ -30,7 +30,6 @@ _COPIES_FIELDS = ("n", "best_of")
 class Generative(Dialect):
     arm_type = GenerativeArm
     arm: GenerativeArm
-    always_marked = True
     stops: ClassVar[dict[str, Reason]]  # each known stop reason, and why it is invalid; "" where it is not
     tool_stops: ClassVar[tuple[str, ...]] = ()  # natural only where a tool was called
     prompt_fields: ClassVar[tuple[str, ...]]  # of the request, in the order in which the model reads them
@@ -99,6 +98,7 @@ class Generative(Dialect):
         prompt = {field: body[field] for field in self.prompt_fields if field in body}
         for holder, key in strings_in(prompt):
             if holder is prompt or key in ("content", "text"):
+                self.marker_alters_case = isinstance(holder[key], Text) and bool(PLACEHOLDER.search(holder[key]))
                 holder[key] = MarkedText(holder[key])
                 break
         body |= prompt
@@ -143,7 +143,7 @@ class Generative(Dialect):
     def _conclude(self, generation: Generation, reading: Reading) -> None:
         if generation.refused:
             raise Invalid("refusal")
-        stop = (generation.stop or "").lower()
+        stop = (generation.stop or "").lower().partition(":")[0]  # Gemini adds the cause after a colon
         called_tool = generation.arguments and stop in self.tool_stops
         if not called_tool and (reason := self.stops.get(stop, "incomplete")):
             raise Invalid(reason)

@@ -2,6 +2,7 @@
 
 - Warm-up and probes are in none.
 - A later pass, and a decision that a cache answered in any of its steps, are in `repeat` and nowhere else.
+- A decision that has its verdict from an unaltered call, because the marked one failed, has no time and is in none.
 - A step that led on to another is folded into that one's latency.
 - `to_verdict` has every finished decision, and one with no verdict is infinitely late.
 """
@@ -51,7 +52,8 @@ class Scored:
         self.decided = self.first_pass.where(self.first_pass.last)
         self.complete = self.first_pass.outcome.only(*COMPLETE)
         self._cached_steps = self.complete.where(self.complete.cached & self.complete.folded).decision_key
-        self.uncached = self.complete.where(~self.from_cache(self.complete) & ~self.complete.folded)
+        self._failed_markers = self.complete.where(self.complete.marker_failure).decision_key
+        self.uncached = self.complete.where(~self.is_untimed(self.complete) & ~self.complete.folded)
         self.headline = self.uncached.outcome.only("compliant")
 
     @cached_property
@@ -64,6 +66,12 @@ class Scored:
             return rows.cached
         return np.asarray(rows.cached | np.isin(rows.decision_key, self._cached_steps))
 
+    def is_untimed(self, rows: Attempts) -> Array:
+        """Whether each row's decision took a cache's time or a failed marker's, and not the judge's."""
+        if not len(self._failed_markers):
+            return self.from_cache(rows)
+        return np.asarray(self.from_cache(rows) | np.isin(rows.decision_key, self._failed_markers))
+
     def members(self, population: Population) -> Attempts:
         if population == "all":
             return self.uncached
@@ -73,7 +81,7 @@ class Scored:
             verdicts = self.rows.outcome.only("compliant")
             return verdicts.where(((verdicts.pass_number > 0) | self.from_cache(verdicts)) & ~verdicts.folded)
         if population == "to_verdict":
-            return self.decided.where(~(self.from_cache(self.decided) & self.decided.outcome.among("compliant")))
+            return self.decided.where(~(self.is_untimed(self.decided) & self.decided.outcome.among("compliant")))
         return self.headline
 
     def latency_ns(self, population: Population) -> Array:

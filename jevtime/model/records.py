@@ -50,7 +50,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     arm: str
     start_ns: int | None = None
     interval_ns: int | None = None  # of a failed attempt: the time spent
-    case: int = -1  # line of cases.jsonl, from 0
+    case: int = -1  # line of cases.jsonl, from 0. A probe has one where it sent the case unaltered, for its verdict
     decision: int = -1  # numbered within arm, level and pass
     phase: Phase = "scored"
     level: int = 0
@@ -76,6 +76,7 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
     rtt_ns: int | None = None
     reply: str | None = None
     clock_shift_s: int = 0  # how far the time of day has jumped since the origin, as when the machine slept
+    marker_failure: Reason = ""  # how it failed only because it was marked; its outcome is then the unaltered call's
 
     @property
     def wait_ns(self) -> int | None:

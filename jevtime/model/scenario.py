@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from jevtime.model.arms import Arm, CascadeArm, ServerArm
-from jevtime.model.bounds import Count, InFlight, Pause, Rate, Retries, Seconds, Section, Seed
+from jevtime.model.bounds import Count, Dollars, InFlight, Pause, Rate, Retries, Seconds, Section, Seed
 from jevtime.model.endpoint import LOOPBACK, Address, address_of
 from jevtime.model.question import Question
 from jevtime.model.vocabulary import ArmOrder
@@ -67,6 +67,13 @@ class Sweep(Section, frozen=True):
     levels: tuple[Level, ...] = ()
     slo: str | None = None
     need: Rate | None = None  # the rate to size a deployment for
+
+
+class Caps(Section, frozen=True):
+    """What one command may spend. They are not stored, so a resume gives them anew."""
+
+    max_cost: Dollars | None = None  # for all judges together
+    max_calls: Count | None = None  # for each judge
 
 
 class Patience(Struct, frozen=True):

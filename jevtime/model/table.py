@@ -87,6 +87,7 @@ class Attempts:
     folded = _Column(np.bool_)
     cached = _Column(np.bool_)
     marker = _Column(np.bool_)  # only whether there is one
+    marker_failure = _Column(np.bool_)  # likewise
     kernel_stamp = _Column(np.bool_)
     input_cut = _Column(np.bool_)
 
@@ -183,8 +184,8 @@ class TableBuilder:
             return
         columns = zip(*map(structs.astuple, attempts), strict=True)
         for name, values in zip(Attempt.__struct_fields__, columns, strict=True):
-            if name == "marker":
-                self._add_column(name, (True,) * len(values) if all(values) else list(map(bool, values)))
+            if name in ("marker", "marker_failure"):
+                self._add_column(name, list(map(bool, values)))
             elif name in self._parts:
                 self._add_column(name, values)
         self._add_column("segment", (segment,) * len(attempts))

@@ -14,6 +14,7 @@ from msgspec import Struct
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
 from jevtime.model.vocabulary import StampSource
+from jevtime.runner.rules.budget import Budget
 from jevtime.runner.rules.turns import Turn
 
 PIPE_BYTES = 2**20  # so that a worker need not wait for the coordinator to read
@@ -48,14 +49,14 @@ class SendFiller(Struct):
     judge: str
     phase: Literal["startup", "warmup"]
     marker: str
-    budgets: dict[str, float]  # what this worker may spend on each judge
+    budgets: dict[str, Budget]  # by judge
 
 
 class PrepareTurn(Struct):
     """Opens the turn's connections. `Go` then starts it, on all workers at once."""
 
     turn: Turn
-    budgets: dict[str, float]
+    budgets: dict[str, Budget]
     is_sweep: bool
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevtime.dialects import DIALECTS, dialect_of
+from jevtime.dialects import dialect_of
 from jevtime.dialects.http import AnswerPaths
 from jevtime.model.marker import make_marker, unmarked
 from jevtime.model.question import Question
@@ -24,7 +24,7 @@ def texts_of(body):
     return texts + ([turns] if isinstance(turns, str) else [turn["content"] for turn in turns])
 
 
-@pytest.mark.parametrize("dialect", [name for name, each in DIALECTS.items() if each.always_marked])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
 @pytest.mark.parametrize(
     "keys",
     [
@@ -39,6 +39,7 @@ def test_a_generative_marker_precedes_all_other_text_and_changes_nothing_else(di
     state = {"ref": "a", "text": "b"}
     first, *others = texts_of(request(arm_of(dialect, **keys), state))
     assert texts_of(request(arm_of(dialect, **keys), state, "m")) == [f"[m] {first}", *others]
+    assert dialect_of(arm_of(dialect, **keys), ONE).marker_alters_case == ("system" in keys)
 
 
 def test_the_marker_starts_a_system_text_that_body_brings():

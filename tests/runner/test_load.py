@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from jevtime import open_run
-from tests.support.fake import MARKER, after, http, verdict
+from tests.support.fake import after, http, verdict
 from tests.support.programs import JEVTIME, free_port, served, wait_for
 
 
@@ -72,7 +72,7 @@ def test_workers_split_the_cases_and_their_spans_are_united(judge, run, load):
     assert len(turns) == 2 and made.summary()["arms"]["a"]["scopes_s"]["loop"] == pytest.approx(extent / 1e9)
 
 
-def test_a_sweep_marks_the_knee_and_its_later_levels(judge, cli, scenario):
+def test_a_sweep_marks_the_knee(judge, cli, scenario):
     slots = threading.Semaphore(2)
 
     def behave(request):
@@ -87,7 +87,6 @@ def test_a_sweep_marks_the_knee_and_its_later_levels(judge, cli, scenario):
     assert [level["concurrency"] for level in arm["levels"]] == [1, 2, 8] and arm["knee"] == 1
     assert sum(level["assigned"] for level in arm["levels"]) == arm["assigned"] == len(server.scored)
     assert "the knee is at 2 in flight" in shown.stdout
-    assert sum(not MARKER.match(request.state) for request in server.requests) == 4
 
 
 def test_a_search_brackets_the_rate_and_can_be_resumed(cli, scenario):

@@ -116,11 +116,12 @@ def test_cached_replies_do_not_raise_the_rate(judge, run):
     assert arm_of(made)["throughput"]["compliant_per_s"] <= 5
 
 
-def test_a_retry_of_what_the_server_may_have_cached_is_marked(judge, run):
+def test_a_retry_of_what_the_server_may_have_cached_gets_another_marker(judge, run):
     statuses = iter((429, 504, 200))
-    server = judge(lambda _: http(verdict(), next(statuses), Retry_After="0"))
-    run(server, limit=1, warmup=0, retries=2)
-    assert [bool(MARKER.match(request.state)) for request in server.requests] == [False, False, True]
+    server = judge(lambda _: http(completion(), next(statuses), Retry_After="0"))
+    run({"dialect": "chat", "url": server.base}, limit=1, warmup=0, retries=2)
+    first, second, third = (request.body for request in server.requests)
+    assert first == second != third
 
 
 def test_a_server_that_closes_after_each_reply_loses_no_call(judge, run):
@@ -140,13 +141,16 @@ def test_warm_up_sends_no_case_and_a_judge_with_no_cache_gets_its_states_unchang
 
 
 @pytest.mark.parametrize("order", ["interleaved", "block"])
-def test_arms_on_one_endpoint_are_marked_alike_however_they_spell_its_host(judge, run, order):
-    server = judge()
+def test_a_cache_that_one_arm_shows_marks_the_others_on_its_endpoint_however_they_spell_its_host(judge, run, order):
+    def behave(request):
+        is_repeat = [each.state for each in server.requests].count(request.state) > 1
+        tells = "localhost" not in request.headers["host"] and not request.scored
+        return verdict(usage={"input_tokens": 100, "cached_tokens": 50 * (is_repeat and tells)})
+
+    server = judge(behave)
     made = run({"a": server, "b": {"url": server.url.replace("127.0.0.1", "localhost")}}, limit=20, order=order)
-    assert sorted(Counter(MARKER.match(request.state)[0] for request in server.scored).values()) == [20, 20]
-    assert [arm["marked_share"] for arm in made.summary()["arms"].values()] == [1, 1] and not codes(made) - {
-        "one_answer"
-    }
+    assert sorted(Counter(attempt["marker"] for attempt in made.attempts()).values()) == [20, 20]
+    assert [arm["marked_share"] for arm in made.summary()["arms"].values()] == [1, 1]
 
 
 def test_a_chat_arm_keeps_one_marker_ahead_of_its_prompt_and_the_next_run_has_another(judge, run):
@@ -165,28 +169,22 @@ def test_without_markers_the_bytes_are_exact(judge, run):
     )
 
 
-def test_a_long_run_and_fresh_mark_and_quality_counts_each_case_once(judge, run):
-    server, other = judge(), judge()
-    arm = arm_of(run(server, limit=3, duration=1))
-    assert [bool(MARKER.match(request.state)) for request in server.scored] == [False] * 3 + [True] * (
-        arm["assigned"] - 3
-    )
-    assert arm["assigned"] > 3 == arm["quality"]["verdict"]["n"]
-    run(other, fresh=True)
-    assert all(MARKER.match(request.state) for request in other.requests)
+def test_a_long_run_reuses_the_cases_as_they_are_and_quality_counts_each_once(judge, run):
+    arm = arm_of(run(server := judge(), limit=3, duration=0.3))
+    assert arm["assigned"] > 3 == arm["quality"]["verdict"]["n"] == len({request.state for request in server.scored})
 
 
-def test_a_state_that_the_file_repeats_is_marked(judge, run):
+def test_a_state_that_the_file_repeats_gets_another_marker(judge, run):
     Path("twice.csv").write_text("state\nsame\nsame\n")
     tables = {"cases": {"file": "twice.csv"}, "questions": {"verdict": {"type": "choice", "criteria": ["allow", "b"]}}}
-    run(server := judge(), tables=tables, warmup=0)
-    assert [bool(MARKER.match(request.state)) for request in server.requests] == [False, True]
+    made = run({"dialect": "chat", "url": judge(lambda _: completion()).base}, tables=tables, warmup=0)
+    assert len({attempt["marker"] for attempt in made.attempts()}) == 2
 
 
 def test_later_passes_repeat_the_bytes_and_stay_out_of_the_headline(judge, run):
     calls = count()
-    server = judge(lambda _: verdict("deny" if next(calls) == 6 else "allow"))
-    arm = arm_of(run(server, passes=3, fresh=True, warmup=0))
+    server = judge(lambda _: completion(json.dumps({"verdict": "deny" if next(calls) == 6 else "allow"})))
+    arm = arm_of(run({"dialect": "chat", "url": server.base}, passes=3, fresh=True, warmup=0))
     bodies = [request.body for request in server.requests]
     assert bodies == bodies[:5] * 3 and arm["quality"]["verdict"]["consistency"] == 0.8
     assert (arm["assigned"], arm["latency_ms"]["compliant"]["n"], arm["latency_ms"]["repeat"]["n"]) == (5, 5, 10)
@@ -330,7 +328,7 @@ def test_a_live_cascade_escalates_what_is_unsure_or_invalid(judge, run, load):
     assert arm["quality"]["verdict"]["answers"] == {"allow": 6, "hold": 0, "deny": 4} and arm["coverage"] == 1
     assert (cascade["escalated_share"], cascade["predicted"]["escalated"], cascade["escalated_ms"]["n"]) == (0.4, 4, 4)
     assert cascade["escalated_ms"]["median"] >= 20 and "predicted" in made.report()
-    assert len({request.state for request in fallback.scored}) == 14
+    assert len(fallback.scored) == 14
 
 
 @pytest.mark.parametrize(("dialect", "hidden"), [("systemone", []), ("systemone", ["--hide-cache"]), ("chat", [])])

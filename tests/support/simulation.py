@@ -157,7 +157,7 @@ class SimulatedRun:
 
     def _take_turn(self, turn):
         begin_s = self.now_s = self.now_s + _BETWEEN_TURNS_S
-        kind = "repeat" if turn.pass_number else "turn"
+        kind = "warmup" if turn.unaltered_for else "repeat" if turn.pass_number else "turn"
         span = Span(kind, turn.arm, self._ns(begin_s), level=turn.level, load=turn.load)
         loop = _Loop(self, turn)
         window_s = loop.paced(begin_s) if isinstance(turn, PacedTurn) else loop.closed(begin_s)
@@ -181,9 +181,10 @@ class _Loop:
         attempt, end_s = run._call(turn.arm, decision % len(run.plan.cases), marker, moment_s)
         attempt.decision, attempt.level, attempt.pass_number = decision, turn.level, turn.pass_number
         attempt.scheduled_ns = scheduled_ns
+        attempt.phase = "probe" if turn.unaltered_for else "scored"
         self.attempts.append(attempt)
         self.timed_out |= attempt.reason == "timeout"
-        step = advance(self.rules, step, attempt)
+        step = advance(self.rules, step, attempt, unaltered=turn.markings[turn.arm].verdicts)
         due_s = end_s + (step.wait_s if step else 0)
         heapq.heappush(self._pending, (due_s, next(self._order), decision, step, scheduled_ns))
 

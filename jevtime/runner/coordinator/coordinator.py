@@ -20,7 +20,8 @@ from jevtime.runner.coordinator.servers import Server, check_startable, is_liste
 from jevtime.runner.coordinator.workers import WorkerPool
 from jevtime.runner.messages import Done, Go, PrepareTurn, SendFiller
 from jevtime.runner.rules import schedule, warm_up
-from jevtime.runner.rules.budget import dollars_left
+from jevtime.runner.rules.budget import Budget
+from jevtime.runner.rules.caps import budgets
 from jevtime.runner.rules.health import is_outage, is_still_starting
 from jevtime.runner.rules.plan import Plan, starters
 from jevtime.runner.rules.turns import Turn
@@ -101,10 +102,12 @@ class Coordinator:
 
     def _take_turn(self, turn: Turn) -> None:
         text = str(turn.load) + (f", pass {turn.pass_number + 1}" if turn.pass_number else "")
-        if self._stages.get(turn.arm) != (text, turn.total):
+        if not turn.unaltered_for and self._stages.get(turn.arm) != (text, turn.total):
             self._stages[turn.arm] = text, turn.total
             done = self._progress.backlogs[turn.arm, turn.level, turn.pass_number].done
             self._observer.stage(turn.arm, text, total=turn.total, done=done)
+        elif turn.unaltered_for and self._stages.get(turn.arm, ("", None))[0] != text:
+            self._stage(turn.arm, "asking for verdicts")
         count = min(self._workers.size, turn.load.concurrency or self._plan.load.max_in_flight)
         orders = [
             PrepareTurn(
@@ -117,8 +120,8 @@ class Coordinator:
         self._workers.ask(orders)
         self._stop_on_problem(turn.arm, self._workers.ask([Go()] * count))
 
-    def _budgets(self, arm: str, workers: int = 1) -> dict[str, float]:
-        return {judge: left / workers for judge, left in dollars_left(self._plan, self._progress, arm).items()}
+    def _budgets(self, arm: str, workers: int = 1) -> dict[str, Budget]:
+        return budgets(self._plan, self._progress, arm, workers)
 
     def _stage(self, arm: str, text: str) -> None:
         self._stages[arm] = text, None

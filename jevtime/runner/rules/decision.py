@@ -2,30 +2,31 @@
 
 - A stale connection is sent again at once, on a new one, and costs no try.
 - A failure, 408, 429 or 5xx is retried while that judge's `retries` last, after the wait that the server asks for or
-  a back-off.
+  a back-off. So is such an error inside a successful reply, and none that the server says not to retry.
+- A call that is made only for its verdict has a few tries of its own where the load may have failed it.
 - A verdict on one order of a pair leads to the other order.
 - A cascade's first judge leads to the fallback, unless it gives a verdict that is sure enough on every question.
 """
 
-import math
 import random
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from jevtime.dialects.refusals import Refusal
 from jevtime.model.arms import CascadeArm
 from jevtime.model.pairwise import align, verdicts
 from jevtime.model.question import Answer, Question
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Patience, Scenario
 from jevtime.model.vocabulary import MAY_HAVE_BEEN_READ
+from jevtime.runner.rules.health import depends_on_the_case
+from jevtime.runner.rules.unaltered import Verdicts
 
 _LONGEST_WAIT_S = 600
 _USUAL_BACKOFF_S = 0.5
 _DOUBLES_UP_TO_S = 5.0
+_RETRIES_FOR_A_VERDICT = 2
 
 
 class DecisionRules(Struct, frozen=True):
@@ -61,22 +62,36 @@ def decision_rules(scenario: Scenario, arm: str) -> DecisionRules:
     )
 
 
-def advance(rules: DecisionRules, step: Step, attempt: Attempt, asked_wait_s: float | None = None) -> Step | None:
-    """The next step, or None when the decision is finished. It writes the attempt's place in the decision into it."""
+def advance(
+    rules: DecisionRules,
+    step: Step,
+    attempt: Attempt,
+    refusal: Refusal | None = None,
+    unaltered: Verdicts | None = None,
+) -> Step | None:
+    """The next step, or None when the decision is finished. It writes the attempt's place in the decision into it.
+
+    `unaltered` is given where the attempt's marker altered the case.
+    """
     if step is not FIRST_STEP:
         _place(rules, step, attempt)
-    elif not attempt.reason and rules.orders == 1 and rules.threshold is None:
+    elif not attempt.reason and rules.orders == 1 and rules.threshold is None and unaltered is None:
         return None  # the usual way
+    if attempt.reason == "interrupted":  # the decision is left for a resume
+        attempt.last = False
+        return None
     if attempt.reason == "stale_connection":
         attempt.last = False
         return replace(step, new_connection=True, wait_s=0)
     began_ns = attempt.start_ns if step.began_ns is None else step.began_ns
-    if (wait_s := _retry_wait_s(rules, step, attempt, asked_wait_s)) is not None:
+    if (wait_s := _retry_wait_s(rules, step, attempt, refusal or Refusal())) is not None:
         attempt.last = False
         resends = step.resends + (attempt.reason in MAY_HAVE_BEEN_READ)
         return replace(
             step, tries=step.tries + 1, resends=resends, wait_s=wait_s, new_connection=False, began_ns=began_ns
         )
+    if unaltered is not None:
+        unaltered.join(attempt, order=step.number % rules.orders)
     if (number := _following_step(rules, step, attempt)) is None:
         return None
     attempt.last = False
@@ -113,12 +128,16 @@ def _following_step(rules: DecisionRules, step: Step, attempt: Attempt) -> int |
     return None if is_sure else rules.orders
 
 
-def _retry_wait_s(rules: DecisionRules, step: Step, attempt: Attempt, asked_wait_s: float | None) -> float | None:
+def _retry_wait_s(rules: DecisionRules, step: Step, attempt: Attempt, refusal: Refusal) -> float | None:
     patience = rules.patience[step.number // rules.orders]
-    if step.tries >= patience.retries or not _is_worth_retrying(attempt):
+    retries = patience.retries
+    if attempt.phase == "probe" and not depends_on_the_case(attempt):
+        retries = max(retries, _RETRIES_FOR_A_VERDICT)
+    should_retry = _is_worth_retrying(attempt) if refusal.should_retry is None else refusal.should_retry
+    if step.tries >= retries or not should_retry:
         return None
-    if asked_wait_s is not None:
-        return asked_wait_s if asked_wait_s <= _LONGEST_WAIT_S else None
+    if refusal.wait_s is not None:
+        return refusal.wait_s if refusal.wait_s <= _LONGEST_WAIT_S else None
     if patience.backoff_s is not None:
         return _doubled_s(patience.backoff_s, step.tries)
     jitter = random.Random(attempt.start_ns).random() / 4  # so that requests that failed together come back apart
@@ -133,23 +152,3 @@ def _is_worth_retrying(attempt: Attempt) -> bool:
     if attempt.outcome == "error":
         return attempt.status in (408, 429) or attempt.status >= 500
     return attempt.outcome == "failed" and attempt.reason != "too_large"
-
-
-def asked_wait_s(headers: Mapping[str, str], now: datetime) -> float | None:
-    """What Retry-After says, in any of its forms."""
-    for name, unit_s in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
-        if name in headers and (wait_s := _parse_wait_s(headers[name], unit_s, now)) is not None:
-            return wait_s
-    return None
-
-
-def _parse_wait_s(value: str, unit_s: float, now: datetime) -> float | None:
-    try:
-        wait_s = float(value) * unit_s
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(value)
-        except (ValueError, OverflowError):
-            return None
-        return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())
-    return wait_s if 0 <= wait_s < math.inf else None

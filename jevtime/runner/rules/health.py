@@ -29,7 +29,7 @@ Sign = Literal["alive", "slow", "gone", "nothing"]
 EXAMINATION_PAUSES_S = (0, 0.25, 0.5, 1, 2)  # before each probe: long enough for a restart
 _SUSPECT_AFTER = 10
 _UNREACHABLE: tuple[Reason, ...] = ("connect", "dns", "tls", "proxy")
-_GONE_STATUSES = (401, 402, 403, 404, 502, 503, 504)
+_GONE_STATUSES = (401, 403, 404, 502, 503, 504)
 _TRANSIENT_STATUSES = (408, 409, 425, 429)  # they say nothing against the key, URL or model
 
 
@@ -93,6 +93,13 @@ def is_misconfigured(attempt: Attempt) -> bool:
     """It says that the key, URL or model is wrong."""
     refused = attempt.outcome == "error" and (attempt.status < 500 or attempt.status == 501)
     return attempt.reason in _UNREACHABLE or (refused and attempt.status not in _TRANSIENT_STATUSES)
+
+
+def depends_on_the_case(attempt: Attempt) -> bool:
+    """Whether what was sent can explain the outcome, as it cannot explain a 429, a 503 or a lost connection."""
+    if attempt.outcome == "error":
+        return attempt.status <= 500 and attempt.status not in _TRANSIENT_STATUSES
+    return attempt.outcome in ("compliant", "invalid")
 
 
 def is_outage(warm_up_calls: list[Attempt]) -> bool:

@@ -3,6 +3,7 @@
 import math
 
 from jevtime.model.scenario import Level
+from jevtime.runner.rules.caps import may_be_billed
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Progress
 
@@ -14,17 +15,7 @@ _LATENCIES_AT_A_RATE = 10
 
 def may_lengthen(plan: Plan, progress: Progress, arm: str) -> bool:
     judges = plan.scenario.judges_of(arm)
-    return plan.has_default_duration and not any(_may_be_billed(plan, progress, arm, judge) for judge in judges)
-
-
-def _may_be_billed(plan: Plan, progress: Progress, arm: str, judge: str) -> bool:
-    """Without a price, a key is a sign of a bill, and a user's code may hold one."""
-    server = plan.scenario.servers[judge]
-    if any(call.cost for call in progress.warm_ups[arm, judge]):
-        return True
-    if server.price is not None:
-        return bool(server.price.at_most(input_tokens=1, output_tokens=1))
-    return bool(server.key_env or server.headers or server.is_code or "?" in server.url or "@" in server.url)
+    return plan.has_default_duration and not any(may_be_billed(plan, progress, judge) for judge in judges)
 
 
 def fewest_per_slot(concurrency: int) -> int:

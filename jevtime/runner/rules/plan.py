@@ -1,18 +1,18 @@
 """What a run will do, as far as that is known before anything is sent."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from jevtime.dialects import endpoint_of
+from jevtime.dialects import dialect_of, endpoint_of
+from jevtime.dialects.dialect import Dialect
 from jevtime.model.arrivals import ArrivalLog
 from jevtime.model.case import Case
-from jevtime.model.endpoint import Address, address_of
-from jevtime.model.scenario import Level, Load, Scenario, Sweep
+from jevtime.model.endpoint import Address, Endpoint, address_of
+from jevtime.model.scenario import Caps, Level, Load, Scenario, Sweep
 from jevtime.model.vocabulary import ArmOrder
 
 
@@ -26,6 +26,7 @@ class Plan(Struct, frozen=True, dict=True):
     functions: dict[str, bytes] = {}  # pickled, by the `python` that stands for each; never stored
     has_default_duration: bool = False  # of a sweep's levels, which may then grow
     room_in_flight: int = 0  # how far a default max_in_flight may grow for a slow judge
+    caps: Caps = field(default_factory=Caps)
 
     @property
     def load(self) -> Load:
@@ -34,6 +35,16 @@ class Plan(Struct, frozen=True, dict=True):
     @property
     def is_search(self) -> bool:
         return self.sweep is not None and not self.sweep.levels
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether jevtime, and not the user, decides how much is sent."""
+        return self.is_search or self.has_default_duration or self.load.precision is not None
+
+    @cached_property
+    def has_caps(self) -> bool:
+        has_own_caps = any(arm.max_cost is not None for arm in self.scenario.servers.values())
+        return has_own_caps or self.is_open_ended or self.caps != Caps()
 
     @property
     def is_paced(self) -> bool:
@@ -66,12 +77,14 @@ class Plan(Struct, frozen=True, dict=True):
         return self.load.workers > 1 and any(level.rate for level in self.levels)
 
     @cached_property
-    def judges_on_shared_endpoints(self) -> set[str]:
-        """Those whose cache another call of this run fills too. Every turn asks, so it is worked out once."""
+    def dialects(self) -> dict[str, Dialect]:
         servers = self.scenario.servers
-        places = {name: (self.scenario.server_of(name), endpoint_of(arm)) for name, arm in servers.items()}
-        callers = Counter(places[judge] for arm in self.arms for judge in self.scenario.judges_of(arm))
-        return {name for name, place in places.items() if callers[place] > 1}
+        return {judge: dialect_of(servers[judge], self.scenario.questions) for judge in self.scenario.judges(self.arms)}
+
+    def cache_of(self, judge: str) -> Endpoint | str:
+        """Equal for judges that would share a cache. Each arm of the user's own code has a process to itself."""
+        arm = self.scenario.servers[judge]
+        return judge if arm.is_code else endpoint_of(arm)
 
     def groups(self, arms: list[str]) -> list[list[str]]:
         """The arms that take turns with each other, and whose servers are up at the same time."""

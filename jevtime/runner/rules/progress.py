@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from jevtime.model.endpoint import Endpoint
 from jevtime.model.records import Attempt, Event, Record, Segment, Span
 from jevtime.model.scenario import Level
 from jevtime.runner.rules import warm_up
+from jevtime.runner.rules.budget import Bill
 from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.unaltered import Unaltered
 
 if TYPE_CHECKING:
     from jevtime.model.run import RunBuilder
@@ -56,15 +59,18 @@ class Progress:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._has_later_passes = plan.load.passes > 1
+        self._has_caps = plan.has_caps
         self._sittings: dict[int, int] = {}  # by segment
         self.backlogs: defaultdict[tuple[str, int, int], Backlog] = defaultdict(Backlog)  # by arm, level and pass
         self.loads: dict[tuple[str, int], Level] = {}  # by arm and level
         self.finished_levels: set[tuple[str, int]] = set()
         self.finished = False
-        self.spent: defaultdict[str, float] = defaultdict(float)  # at most, by judge
+        self.bills: defaultdict[str, Bill] = defaultdict(Bill)  # by judge, and kept only where there is a cap
         self.unrecorded = Counter[str]()  # by arm: the requests that kills may have left without a record
         self.first_markers: defaultdict[str, dict[int, dict[int, str]]] = defaultdict(dict)  # for later passes
-        self.caching: set[str] = set()  # the judges that showed a cache in an earlier sitting
+        self._caches: set[Endpoint | str] = set()  # those that a warm-up has shown
+        self.asked: defaultdict[str, Backlog] = defaultdict(Backlog)  # by judge: the cases that it has had unaltered
+        self.unaltered: dict[str, dict[tuple[int, int], Unaltered]] = {}  # by judge, case and order
         # These three are of the latest sitting.
         self.stopped: set[str] = set()
         self.warm_ups: defaultdict[tuple[str, str], list[Attempt]] = defaultdict(list)  # by arm and judge
@@ -92,26 +98,43 @@ class Progress:
     def segment_count(self) -> int:
         return len(self._sittings)
 
-    def caches(self, arm: str, judge: str) -> bool:
-        is_code = self._plan.scenario.servers[judge].is_code
-        return judge in self.caching or warm_up.may_cache(self.warm_ups[arm, judge], is_code)
+    def caches(self, judge: str) -> bool:
+        return self._plan.cache_of(judge) in self._caches
 
     def latency_ns(self, arm: str) -> int:
         """Of one call to each of the arm's judges, as the warm-up found it."""
         return sum(warm_up.typical_ns(self.warm_ups[arm, judge]) for judge in self._plan.scenario.judges_of(arm))
 
-    def seen(self, arm: str) -> int:
+    def seen(self, arm: str, before_level: float = math.inf) -> int:
         """The arm may have sent the cases below this."""
-        reached = (backlog.reached for (name, _, _), backlog in self.backlogs.items() if name == arm)
-        return max(reached, default=0)
+        own = (backlog for (name, level, _), backlog in self.backlogs.items() if name == arm and level < before_level)
+        return max((backlog.reached for backlog in own), default=0)
+
+    def _add_unscored(self, attempt: Attempt) -> None:
+        judge = attempt.judge or attempt.arm
+        if attempt.phase == "warmup" and attempt.outcome != "cancelled":
+            calls = self.warm_ups[attempt.arm, judge]
+            calls.append(attempt)
+            if len(calls) >= self._plan.load.warmup and warm_up.caches(calls):
+                self._caches.add(self._plan.cache_of(judge))
+        elif attempt.case >= 0 and (attempt.last or attempt.folded):
+            self.unaltered.setdefault(judge, {})[attempt.case, attempt.step] = Unaltered.of(attempt)
+            if attempt.last:
+                self.asked[judge].finish(attempt.case)
+
+    def _add_marked(self, attempt: Attempt) -> None:
+        calls = self.unaltered.get(attempt.judge or attempt.arm, {})
+        if unaltered := calls.get((attempt.case, attempt.step % self._plan.scenario.orders)):
+            unaltered.learn_from(attempt)
 
     def _add_attempt(self, attempt: Attempt) -> None:
-        if attempt.cost or attempt.cost_ceiling:
-            self.spent[attempt.judge or attempt.arm] += attempt.most_cost
+        if self._has_caps:
+            self.bills[attempt.judge or attempt.arm].add(attempt)
         if attempt.phase != "scored":
-            if attempt.phase == "warmup" and attempt.outcome != "cancelled":
-                self.warm_ups[attempt.arm, attempt.judge or attempt.arm].append(attempt)
+            self._add_unscored(attempt)
             return
+        if self.unaltered and attempt.marker:
+            self._add_marked(attempt)
         decision = attempt.decision
         backlog = self.backlogs[attempt.arm, attempt.level, attempt.pass_number]
         if attempt.interval_ns is not None:
@@ -165,6 +188,5 @@ class Progress:
         self._sittings[number] = segment.sitting
         if segment.sitting > self.sitting:
             self.sitting = segment.sitting
-            self.caching |= {judge for (_, judge), calls in self.warm_ups.items() if warm_up.caches(calls)}
             self.stopped.clear()
             self.warm_ups.clear()

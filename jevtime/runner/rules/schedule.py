@@ -7,23 +7,25 @@
 - A turn is long against its ramp-up. Where the work is too little for two, the arms run as blocks.
 - A quota refills while other arms have their turns. So an arm that meets one keeps its turn to the end, and a sweep,
   which looks for such limits, gives each arm a whole level at a time.
+- Where a marker must alter the cases, a turn waits for their verdicts, which are asked for at the same load.
 """
 
 import math
 import random
+from itertools import product
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from jevtime.dialects import DIALECTS
 from jevtime.model.marker import make_marker
 from jevtime.model.scenario import Level
 from jevtime.runner.rules import lengths, warm_up
-from jevtime.runner.rules.marking import Marking, marker_seed, policy_of
+from jevtime.runner.rules.marking import Marking, marker_seed, needs_two_calls, policy_of
 from jevtime.runner.rules.pacing import Replay
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Backlog, Progress
 from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, usual_in_flight
+from jevtime.runner.rules.unaltered import Verdicts
 
 _WAVES = 12  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
 _SLOTS_FOR_EACH = 4  # request that is usually in flight, since load slows a judge
@@ -65,16 +67,18 @@ def next_step(plan: Plan, progress: Progress, group: list[str], salt: str) -> Tu
     for pass_number in range(plan.load.passes):
         work = [_work(plan, progress, arm, load, level, pass_number) for arm in arms]
         if unfinished := [each for each in work if _is_unfinished(plan, each)]:
-            return _next_turn(plan, progress, group, unfinished, salt)
+            return _after_its_verdicts(plan, progress, _next_turn(plan, progress, group, unfinished, salt))
+    if plan.load.precision and not all(is_complete(plan, progress, arm) for arm in progress.stopped):
+        return None  # a resume takes all arms further
     return LevelDone(arm=arms[0], level=level)
 
 
 def next_warm_up_marker(plan: Plan, progress: Progress, arm: str, judge: str, salt: str) -> str | None:
     """Of the next warm-up call, or None when the warm-up is over."""
     calls = progress.warm_ups[arm, judge]
-    policy = policy_of(plan, judge, caches=judge in progress.caching)
-    call = warm_up.next_call(calls, plan.load.warmup, looks_for_cache=policy == "reused")
-    if DIALECTS[plan.scenario.servers[judge].dialect].always_marked and policy == "always":
+    policy = policy_of(plan, judge, progress.caches(judge))
+    call = warm_up.next_call(calls, plan.load.warmup, looks_for_cache=plan.load.markers and policy == "never")
+    if policy == "each round" and not plan.dialects[judge].marker_alters_case:
         seed = marker_seed(salt, arm, judge, level=0)
         first_marker = Marking(policy=policy, seed=seed, case_count=len(plan.cases)).marker(decision=0)
         is_last = call is not None and len(calls) == plan.load.warmup - 1
@@ -83,7 +87,7 @@ def next_warm_up_marker(plan: Plan, progress: Progress, arm: str, judge: str, sa
             return first_marker
     if call is None:
         return None
-    if policy == "never":
+    if call == "unmarked" or not plan.load.markers:
         return ""
     if call == "repeat":
         return calls[-1].marker
@@ -91,8 +95,10 @@ def next_warm_up_marker(plan: Plan, progress: Progress, arm: str, judge: str, sa
 
 
 def is_complete(plan: Plan, progress: Progress, arm: str) -> bool:
-    if plan.load.precision and progress.backlogs[arm, 0, 0].start >= len(plan.cases) and arm in progress.stopped:
-        return True  # what went beyond the cases was optional, as when it reaches max_cost
+    if plan.load.precision and arm in progress.stopped and progress.backlogs[arm, 0, 0].start >= len(plan.cases):
+        servers = (plan.scenario.servers[judge] for judge in plan.scenario.judges_of(arm))
+        if any(server.max_cost is not None for server in servers):
+            return True  # the scenario itself says where to end
     return _load_of(plan, progress, arm, _first_unfinished_level(progress, arm)) is None
 
 
@@ -194,11 +200,9 @@ def _turn(plan: Plan, progress: Progress, work: Work, boundary: int | None, salt
     stop = min(work.total or 0, boundary or math.inf)
     ends_at_stop = work.total is not None and work.load.rate is None
     end = stop if ends_at_stop else work.total or math.inf
-    markings = {judge: _marking(plan, progress, work, judge, salt) for judge in plan.scenario.judges_of(work.arm)}
-    if work.pass_number:
-        sent = progress.first_markers[work.arm]
-        first_pass = {number: sent[number] for number in range(start, int(end)) if number in sent}
-        markings = {judge: replace(marking, first_pass=first_pass) for judge, marking in markings.items()}
+    cases = range(start, int(min(end, start + len(plan.cases))))
+    judges = plan.scenario.judges_of(work.arm)
+    markings = {judge: _marking(plan, progress, work, judge, salt, cases) for judge in judges}
     common = Turn(
         arm=work.arm,
         load=work.load,
@@ -247,10 +251,64 @@ def _replay(plan: Plan, count: int, in_flight: float) -> Replay | None:
     return replay_of(plan.arrival_log, count=count, seed=plan.load.seed, usual_in_flight=in_flight)
 
 
-def _marking(plan: Plan, progress: Progress, work: Work, judge: str, salt: str) -> Marking:
-    return Marking(
-        policy=policy_of(plan, judge, caches=progress.caches(work.arm, judge)),
-        seed=marker_seed(salt, work.arm, judge, work.level),
-        case_count=len(plan.cases),
-        seen=progress.seen(work.arm),
+def _marking(plan: Plan, progress: Progress, work: Work, judge: str, salt: str, cases: range) -> Marking:
+    policy = policy_of(plan, judge, progress.caches(judge))
+    if policy == "never":
+        is_unchecked = plan.load.markers and not warm_up.could_show_a_cache(progress.warm_ups[work.arm, judge])
+        return Marking("never", watches_repeats=is_unchecked and not work.pass_number)
+    marking = Marking(policy, seed=marker_seed(salt, work.arm, judge, work.level), case_count=len(plan.cases))
+    if not plan.dialects[judge].marker_alters_case:
+        sent = progress.first_markers[work.arm]
+        first_pass = {case: sent[case] for case in cases if case in sent} if work.pass_number else None
+        return replace(marking, first_pass=first_pass)
+    if work.pass_number:
+        return Marking("never")
+    calls = progress.unaltered.get(judge, {})
+    if len(cases) < len(plan.cases):  # a short turn is sent only those that it needs
+        keys = product((number % len(plan.cases) for number in cases), range(plan.scenario.orders))
+        calls = {key: calls[key] for key in keys if key in calls}
+    return replace(marking, verdicts=Verdicts(calls, timed_before=progress.seen(work.arm, before_level=work.level)))
+
+
+def _after_its_verdicts(plan: Plan, progress: Progress, turn: Turn) -> Turn:
+    """Returns a turn that asks for the verdicts which this one needs; or else this one, ending where they end.
+
+    A closed loop's are asked for in stretches that double, so that few are wasted where time or money runs out.
+    """
+    for judge in plan.scenario.judges_of(turn.arm):
+        asked = progress.asked[judge]
+        if turn.pass_number or asked.start >= len(plan.cases):
+            continue
+        if not needs_two_calls(plan, judge, progress.caches(judge)):
+            continue
+        if isinstance(turn, PacedTurn):
+            needed = wanted = min(len(plan.cases), turn.total)
+        else:
+            assert isinstance(turn, CountedTurn | TimedTurn)
+            waves = max(_WAVES, turn.fewest_per_slot if isinstance(turn, TimedTurn) else 0)
+            end = min(len(plan.cases), turn.stop or len(plan.cases))
+            needed = min(end, turn.start + waves * (turn.load.concurrency or 1))
+            wanted = min(end, max(needed, 2 * turn.start))
+        if asked.start < needed:
+            return _unaltered_turn(turn, judge, asked, stop=wanted)
+        if isinstance(turn, CountedTurn | TimedTurn):
+            turn = replace(turn, stop=min(asked.start, turn.stop or asked.start))
+    return turn
+
+
+def _unaltered_turn(turn: Turn, judge: str, asked: Backlog, stop: int) -> Turn:
+    common = Turn(
+        arm=turn.arm,
+        load=turn.load,
+        level=turn.level,
+        pass_number=0,
+        total=stop,
+        start=asked.start,
+        skip=frozenset(asked.done_later),
+        markings={judge: Marking("never")},
+        latency_ns=turn.latency_ns,
+        unaltered_for=judge,
     )
+    if isinstance(turn, PacedTurn):
+        return PacedTurn(**asdict(common), rate=turn.rate, earliest_stop=stop, wanted_slots=turn.wanted_slots)
+    return CountedTurn(**asdict(common), stop=stop)

@@ -23,6 +23,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     skip: frozenset[int]  # later ones that are not to be sent
     markings: dict[str, Marking]  # by judge
     latency_ns: int  # as the warm-up found it
+    unaltered_for: str = ""  # a judge, where the turn is unscored and only asks that judge for its verdicts
     worker: int = 0
     workers: int = 1
 
@@ -32,7 +33,7 @@ class Turn(Struct, frozen=True, kw_only=True):
         return islice(left, self.worker, None, self.workers)
 
     def _numbers(self) -> Iterator[int]:
-        return count(self.start)
+        raise NotImplementedError
 
     def slots(self, load: Load) -> int:
         """This worker's share of the requests that may be in flight."""
@@ -61,6 +62,10 @@ class TimedTurn(Turn, frozen=True, kw_only=True):
     length_ns: int
     fewest_per_slot: int  # it goes on until each slot has had this many, so that ramp-up stays a small part
     longest_ns: int  # but never past the arm's whole duration
+    stop: int | None = None  # nor to this decision, whose verdict has yet to be asked for
+
+    def _numbers(self) -> Iterator[int]:
+        return count(self.start) if self.stop is None else iter(range(self.start, self.stop))
 
     def is_over(self, elapsed_ns: int, started_per_slot: float) -> bool:
         if elapsed_ns < self.length_ns:

@@ -1,7 +1,8 @@
 """The warm-up of one judge: its next call, and what the calls so far have shown.
 
 Each call sends filler under a new marker. Where a cache would go unnoticed, the last one repeats the call before it.
-If that comes back sooner, more such pairs follow until it is clear whether the judge caches.
+If that comes back sooner, new calls and repeats alternate until it is clear whether the judge caches. A repeat must
+beat the new calls on both sides of it, so a judge that is only speeding up or slowing down is not taken for a cache.
 A judge whose calls are still getting quicker is then sent a few more.
 """
 
@@ -12,20 +13,20 @@ from itertools import pairwise
 from typing import Literal
 
 from jevtime.model.records import Attempt
-from jevtime.runner.rules.health import is_misconfigured
+from jevtime.runner.rules.health import depends_on_the_case, is_misconfigured
 
-Call = Literal["new", "repeat"]
+Call = Literal["new", "repeat", "unmarked"]
+Pairs = list[tuple[Attempt, Attempt]]  # a new call, and a repeat beside it
 _GIVE_UP_AFTER = 3
 _MOST_PAIRS = 16
 _LEAST_SAVING = 0.05  # of the time; a cache that saves less moves no figure much
-_LEAST_SAVING_NS = 1_000_000
+LEAST_SAVING_NS = 1_000_000
 _CLEAR_Z = 3.0
 _LAST_Z = 2.3  # at the last pair, a missed cache is the worse mistake
 _MOST_CALLS_TO_SETTLE = 20
 _LONGEST_SETTLING_NS = 30 * 10**9
 _WARMING_GAIN = 0.1  # of the time, over two calls
 _LEAST_WARMING_GAIN_NS = 2_000_000
-_AT_ONCE_NS = 15_000_000  # code that raises sooner has only looked at its input
 
 
 def next_call(calls: Sequence[Attempt], wanted: int, looks_for_cache: bool) -> Call | None:
@@ -33,9 +34,11 @@ def next_call(calls: Sequence[Attempt], wanted: int, looks_for_cache: bool) -> C
     if len(first) == _GIVE_UP_AFTER and all(call.reason == "timeout" or is_misconfigured(call) for call in first):
         return None
     looks_for_cache = looks_for_cache and wanted >= 2
+    if looks_for_cache and len(calls) >= 2 and all(map(is_misconfigured, calls[:2])):  # it may refuse only the marker
+        return "unmarked" if len(calls) < max(wanted, _GIVE_UP_AFTER) else None
     if len(calls) < wanted:
         return "repeat" if looks_for_cache and len(calls) == wanted - 1 else "new"
-    if not looks_for_cache or caches(calls) is not None or len(calls) >= wanted + 2 * (_MOST_PAIRS - 1):
+    if not looks_for_cache or caches(calls) is not None or len(calls) >= wanted + 2 * _MOST_PAIRS - 1:
         return "new" if wanted >= 2 and _is_still_warming(calls) else None
     return "new" if calls[-1].marker == calls[-2].marker else "repeat"
 
@@ -67,32 +70,34 @@ def typical_ns(calls: Sequence[Attempt]) -> int:
     return statistics.median_low([call.interval_ns or 0 for call in answered or timed_out] or [0])
 
 
-def may_cache(calls: Sequence[Attempt], is_code: bool) -> bool:
-    """Of a finished warm-up. Where it could not tell, the answer is yes.
-
-    The exception is code that raises at once. It parses its state or looks it up, so a marker would break it too.
-    """
-    if len(calls) < 2:
-        return False
-    if any(map(_is_answered, calls)):
-        return caches(calls) is not False
-    return not is_code or min(call.interval_ns or 0 for call in calls) > _AT_ONCE_NS
+def could_show_a_cache(calls: Sequence[Attempt]) -> bool:
+    """Whether the judge answered a repeat. Few caches keep an error."""
+    return any(_is_answered(again) for _, again in _pairs(calls))
 
 
 def caches(calls: Sequence[Attempt]) -> bool | None:
-    """None while more pairs could tell."""
-    pairs = _pairs(calls)
-    if any(_says_cached(new, again) for new, again in pairs):
+    """None while more calls could tell."""
+    before = _pairs(calls)
+    if any(_says_cached(new, again) for new, again in before):
         return True
-    if not pairs:
-        return None if any(map(_is_answered, calls)) else False
+    if not before:
+        return None if any(map(depends_on_the_case, calls)) else False
     if any(map(_leaves_nothing_to_save, _new_calls(calls))):
         return False
+    if not (is_quicker := _are_repeats_quicker(before)):
+        return is_quicker
+    if before[-1][1] is calls[-1]:
+        return None
+    repeats = {id(again) for _, again in before}
+    return _are_repeats_quicker([(new, again) for again, new in pairwise(calls) if id(again) in repeats])
+
+
+def _are_repeats_quicker(pairs: Pairs) -> bool | None:
     if len(pairs) < 2:
         return None
     savings = [math.log((new.interval_ns or 1) / (again.interval_ns or 1)) for new, again in pairs]
     saved_ns = statistics.median((new.interval_ns or 0) - (again.interval_ns or 0) for new, again in pairs)
-    if statistics.fmean(savings) < _LEAST_SAVING or saved_ns < _LEAST_SAVING_NS:
+    if statistics.fmean(savings) < _LEAST_SAVING or saved_ns < LEAST_SAVING_NS:
         return False
     if len(pairs) < 3:
         return None
@@ -111,11 +116,12 @@ def _z_score(values: list[float]) -> float:
     return (8 * degrees + 1) / (8 * degrees + 3) * math.sqrt(degrees * math.log1p(t * t / degrees))
 
 
-def _pairs(calls: Sequence[Attempt]) -> list[tuple[Attempt, Attempt]]:
+def _pairs(calls: Sequence[Attempt]) -> Pairs:
+    """Errors count too, since code may call a caching server before it raises."""
     return [
         (new, again)
         for new, again in pairwise(calls)
-        if new.marker and new.marker == again.marker and _is_answered(new) and _is_answered(again)
+        if new.marker and new.marker == again.marker and depends_on_the_case(new) and new.status == again.status
     ]
 
 
@@ -126,7 +132,7 @@ def _new_calls(calls: Sequence[Attempt]) -> list[Attempt]:
 
 def _leaves_nothing_to_save(call: Attempt) -> bool:
     """One such call settles it, since a busy machine makes calls slower and never faster."""
-    return call.outcome == "compliant" and (call.interval_ns or 0) < 2 * _LEAST_SAVING_NS
+    return call.outcome == "compliant" and (call.interval_ns or 0) < LEAST_SAVING_NS
 
 
 def _is_answered(call: Attempt) -> bool:

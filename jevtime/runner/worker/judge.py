@@ -1,21 +1,27 @@
 """One judge's server as a worker sees it: its connections, its caps, its health, and an exchange as a record."""
 
 import math
+from datetime import UTC, datetime
 from pathlib import Path
 
 from jevtime.dialects import dialect_of
 from jevtime.dialects.bodies import download_ns
+from jevtime.dialects.refusals import Refusal, read_refusal
 from jevtime.dialects.stream import Stream
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
+from jevtime.runner.complaints import complaint
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.rules.budget import Budget, may_be_billed
 from jevtime.runner.rules.health import HEALTHY
+from jevtime.runner.rules.repeats import RepeatWatch
 from jevtime.runner.worker.replies import ReplyKeeper
 from jevtime.runner.worker.stop import StopSignal
 from jevtime.wire.clock import WallOffset, now_ns
 from jevtime.wire.exchange import Exchange
 from jevtime.wire.pool import Pool
+
+_POLL_S = 0.002
 
 
 class Judge:
@@ -33,10 +39,12 @@ class Judge:
             ca_file=arm.ca and str(folder / Path(arm.ca).expanduser()),
             reuse=(arm.connections or scenario.load.connections) == "reuse",
         )
-        self.is_capped = arm.max_cost is not None or arm.max_rpm is not None
+        self.is_capped = arm.max_rpm is not None  # whether each call must pass through `admit`
+        self.repeats = RepeatWatch()
         self.health = HEALTHY
         self.is_cold = False  # it was restarted, so even a loop under load pauses for a probe
-        self._budget = Budget()
+        self._budget: Budget | None = None
+        self._is_metered = False
         self._gap_ns = 0
         self._next_send_ns = 0
         self._counts_tokens = False
@@ -48,9 +56,11 @@ class Judge:
         """With one that shares its rate cap."""
         self._next_send_ns = max(self._next_send_ns, other._next_send_ns)
 
-    def allow(self, dollars: float, worker: int = 0, workers: int = 1) -> None:
+    def allow(self, budget: Budget | None, worker: int = 0, workers: int = 1) -> None:
         """This worker's share of the caps, for one order."""
-        self._budget = Budget(dollars)
+        self._budget = budget
+        self._is_metered = budget is not None and budget.may_run_out(is_priced=self.arm.price is not None)
+        self.is_capped |= self._is_metered
         if self.arm.max_rpm is not None:
             gap_ns = math.ceil(60e9 / self.arm.max_rpm)
             self._gap_ns = gap_ns * workers
@@ -61,18 +71,29 @@ class Judge:
         """Waits until what was abandoned has ended, where that can be seen."""
 
     async def admit(self, body: bytes, stop: StopSignal, deadline_ns: float = math.inf) -> bool:
-        """Waits for the rate cap, and reserves the request's worst case."""
+        """Waits for the rate cap, and reserves what the request may cost."""
         send_ns = max(now_ns(), self._next_send_ns)
         if send_ns >= deadline_ns:
             return False
         self._next_send_ns = send_ns + self._gap_ns
         await stop.sleep_until(send_ns)
-        if not stop.set_ns and not self._budget.reserve(worst_cost := self.dialect.worst_cost(body) or 0):
-            stop.set(
-                f"another request could pass the max_cost of ${self.arm.max_cost:g} of {self.arm.grid or self.name}. "
-                f"Each one in flight reserves its worst case, ${worst_cost:.2g}, which a lower token cap makes smaller"
-            )
+        if self._budget and self._is_metered:
+            worst_cost = self.dialect.worst_cost(body)
+            while self._budget.must_wait(worst_cost) and not stop.set_ns:
+                await stop.sleep(_POLL_S)
+            if not stop.set_ns and (problem := self._budget.reserve(worst_cost)):
+                stop.set(problem)
         return not stop.set_ns
+
+    def heed(self, attempt: Attempt, exchange: Exchange, stop: StopSignal) -> Refusal | None:
+        """Reads a server's error. Spent credit is no fault of the judge, so it cancels the attempt and stops."""
+        if attempt.outcome != "error" and attempt.reason != "error_body":
+            return None
+        refusal = read_refusal(exchange.status, exchange.headers, exchange.body, datetime.now(UTC))
+        if refusal.is_out_of_credit:
+            stop.set(f"{self.name} has no credit or quota left ({complaint(attempt)}). When it has, add --resume")
+            attempt.outcome, attempt.reason = "cancelled", "interrupted"
+        return refusal
 
     def record(
         self, arm: str, body: bytes, exchange: Exchange, keep_verdict: bool, stream: Stream | None = None
@@ -90,8 +111,8 @@ class Judge:
             attempt.reply = self._replies.faulty_text(exchange, attempt.reason, stream)
         elif keep_verdict:
             attempt.reply = self._replies.text(exchange, stream)
-        if self.arm.price is not None:
-            self._settle(attempt, body)
+        if attempt.cost is None and self.arm.price is not None and may_be_billed(attempt):
+            attempt.cost_ceiling = self.dialect.worst_cost(body)
         return attempt
 
     def _failure(self, arm: str, exchange: Exchange) -> Attempt:
@@ -120,8 +141,8 @@ class Judge:
             attempt.server_source = self._mask(attempt.server_source)
         return attempt
 
-    def _settle(self, attempt: Attempt, body: bytes) -> None:
-        if attempt.cost is None and may_be_billed(attempt):
-            attempt.cost_ceiling = self.dialect.worst_cost(body)
-        if self.arm.max_cost is not None:
-            self._budget.settle(self.dialect.worst_cost(body) or 0, attempt)
+    def charge(self, attempt: Attempt, body: bytes) -> None:
+        """Counts a finished record against the caps. A first cost shows that even a judge with no price has a bill."""
+        if self._budget and (self._is_metered or attempt.cost):
+            self.is_capped = self._is_metered = True
+            self._budget.settle(self.dialect.worst_cost(body), attempt)

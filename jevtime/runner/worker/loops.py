@@ -44,7 +44,7 @@ class TurnLoop:
     async def run(self) -> None:
         """A probe splits the turn's span, so that it counts in no loop."""
         turn = self._turn
-        kind: SpanKind = "repeat" if turn.pass_number else "turn"
+        kind: SpanKind = "warmup" if turn.unaltered_for else "repeat" if turn.pass_number else "turn"
         while not (self._is_over or self._stop.set_ns):
             with self._outbox.span(kind, turn.arm, level=turn.level, load=turn.load) as span:
                 if isinstance(turn, PacedTurn):

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import math
 import os
 import socket
 import sys
@@ -128,7 +127,7 @@ class Worker:
     async def _send_filler(self, order: SendFiller) -> Done:
         judge = self._judges[order.judge]
         self._share_rate_cap(judge)
-        judge.allow(order.budgets.get(judge.name, math.inf))
+        judge.allow(order.budgets.get(judge.name))
         self._make_way_for([judge], connections=1)
         prober = self._prober(order.arm)
         if order.phase == "startup":  # the coordinator has a span open for that
@@ -140,10 +139,10 @@ class Worker:
 
     async def _take_turn(self, order: PrepareTurn) -> Done:
         turn, load = order.turn, self._scenario.load
-        judges = [self._judges[name] for name in self._scenario.judges_of(turn.arm)]
+        judges = [self._judges[name] for name in self._scenario.judges_of(turn.unaltered_for or turn.arm)]
         for judge in judges:
             self._share_rate_cap(judge)
-            judge.allow(order.budgets.get(judge.name, math.inf), worker=turn.worker, workers=turn.workers)
+            judge.allow(order.budgets.get(judge.name), worker=turn.worker, workers=turn.workers)
         reserve_descriptors(turn.slots(load) * len(judges))
         self._make_way_for(judges, turn.slots(load))
         sender = Sender(turn, self._scenario, judges, self._states, self._outbox, self._stop)

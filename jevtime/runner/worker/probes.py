@@ -33,6 +33,8 @@ class Prober:
             attempt = judge.record(self._arm, body, exchange, keep_verdict=False)
             attempt.phase = phase
             attempt.marker = marker
+            judge.heed(attempt, exchange, self._stop)
+            judge.charge(attempt, body)
             self._outbox.add(attempt)
             if attempt.reason != "stale_connection":
                 break

@@ -2,12 +2,11 @@
 
 import asyncio
 import math
-from datetime import UTC, datetime
 
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
-from jevtime.model.vocabulary import CancelledReason
-from jevtime.runner.rules.decision import FIRST_STEP, Step, advance, asked_wait_s, decision_rules
+from jevtime.model.vocabulary import CancelledReason, Phase
+from jevtime.runner.rules.decision import FIRST_STEP, Step, advance, decision_rules
 from jevtime.runner.rules.health import HEALTHY
 from jevtime.runner.rules.turns import Turn
 from jevtime.runner.worker.judge import Judge
@@ -25,7 +24,8 @@ class Sender:
         self.deadline_ns = math.inf  # no decision is started after this
         self.needs_probe = False
         self._turn = turn
-        self._rules = decision_rules(scenario, turn.arm)
+        self._rules = decision_rules(scenario, turn.unaltered_for or turn.arm)
+        self._phase: Phase = "probe" if turn.unaltered_for else "scored"
         self._states = states
         self._outbox = outbox
         self._stop = stop
@@ -55,7 +55,7 @@ class Sender:
             except asyncio.CancelledError:
                 self.cancel(decision, "interrupted", scheduled_ns, abandoned=(judge, body))
                 raise
-            is_first_time = decision == case and not turn.pass_number and not (turn.level and marker)
+            is_first_time = decision == case and not turn.pass_number and not turn.level and not turn.unaltered_for
             attempt = judge.record(turn.arm, body, exchange, keep_verdict=is_first_time, stream=stream)
             attempt.case = case
             attempt.decision = decision
@@ -63,10 +63,15 @@ class Sender:
             attempt.pass_number = turn.pass_number
             attempt.marker = marker
             attempt.scheduled_ns = scheduled_ns
+            attempt.phase = self._phase
+            refusal = judge.heed(attempt, exchange, self._stop) if attempt.reason else None
+            if judge.is_capped or attempt.cost:
+                judge.charge(attempt, body)
             if attempt.reason or judge.health is not HEALTHY:
                 self._follow_health(judge, attempt)
-            asked_s = asked_wait_s(exchange.headers, datetime.now(UTC)) if attempt.outcome == "error" else None
-            step = advance(self._rules, step, attempt, asked_s)
+            if marking.watches_repeats and not attempt.reason:
+                attempt.cached |= judge.repeats.is_from_a_cache(state, attempt)
+            step = advance(self._rules, step, attempt, refusal, marking.verdicts)
             self._outbox.add(attempt)
         return True
 
@@ -106,6 +111,8 @@ class Sender:
             level=self._turn.level,
             pass_number=self._turn.pass_number,
             scheduled_ns=scheduled_ns,
+            phase=self._phase,
+            judge="" if self._turn.unaltered_for == self._turn.arm else self._turn.unaltered_for,
             status=0,
             last=reason != "interrupted",
         )

@@ -3,9 +3,10 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
+from jevtime.dialects.refusals import Refusal, asked_wait_s
 from jevtime.model.question import Answer, Question
 from jevtime.model.records import Attempt
-from jevtime.runner.rules.decision import FIRST_STEP, advance, asked_wait_s, decision_rules
+from jevtime.runner.rules.decision import FIRST_STEP, advance, decision_rules
 from jevtime.scenario.file import build_scenario
 
 PAIR = Question("choice", criteria=["A", "B"], both_orders=True)
@@ -89,8 +90,9 @@ def test_back_off_doubles_to_five_seconds_unless_the_server_says():
     _, steps = played([503] * 6, retries=9)
     for step, longest in zip(steps, (0.5, 1, 2, 4, 5, 5), strict=True):
         assert 0.75 * longest <= step.wait_s <= longest
-    assert advance(rules_of(retries=1), FIRST_STEP, reply(429), asked_wait_s=7).wait_s == 7
-    assert advance(rules_of(retries=1), FIRST_STEP, reply(429), asked_wait_s=601) is None
+    assert advance(rules_of(retries=1), FIRST_STEP, reply(429), Refusal(wait_s=7)).wait_s == 7
+    assert advance(rules_of(retries=1), FIRST_STEP, reply(429), Refusal(wait_s=601)) is None
+    assert advance(rules_of(retries=1), FIRST_STEP, reply(503), Refusal(should_retry=False)) is None
 
 
 @pytest.mark.parametrize(

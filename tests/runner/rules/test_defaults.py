@@ -7,7 +7,7 @@ import pytest
 from jevtime.api.measure import make_plan
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Level
-from jevtime.runner.rules import schedule, warm_up
+from jevtime.runner.rules import schedule
 from jevtime.runner.rules.progress import Progress
 from tests.support.simulation import Judge, simulate, timing
 
@@ -73,11 +73,5 @@ def test_a_slow_first_call_needs_no_more_warm_up_and_endless_warming_is_cut_shor
     assert len(warm_up_calls(lambda number: 0.8**number, "chat/completions", latency="20s")[0]) == 3
 
 
-def test_a_server_that_refuses_the_filler_gets_marked_states():
-    assert simulate({"a": Judge(timing(), refuses_filler=True)}, cases=5).summary.arms["a"].marked_share == 1
-
-
-@pytest.mark.parametrize(("ms", "is_marked"), [(1, False), (80, True)])
-def test_code_that_raises_on_the_filler_is_marked_if_it_did_some_work_first(ms, is_marked):
-    calls = [Attempt("error", "http_500", arm="a", status=500, interval_ns=ms * 10**6)] * 3
-    assert warm_up.may_cache(calls, is_code=True) is is_marked
+def test_a_server_that_refuses_the_filler_gets_its_states_unmarked():
+    assert simulate({"a": Judge(timing(), refuses_filler=True)}, cases=5).summary.arms["a"].marked_share == 0

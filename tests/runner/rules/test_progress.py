@@ -8,7 +8,7 @@ from jevtime.log.writer import LogWriter
 from jevtime.model.records import Attempt, Event, Segment, Span
 from jevtime.model.scenario import Level
 from jevtime.runner.rules import schedule
-from jevtime.runner.rules.budget import dollars_left
+from jevtime.runner.rules.caps import budgets
 from jevtime.runner.rules.progress import Progress
 from tests.support.simulation import Judge, SimulatedRun, errors, plan_for, timing
 
@@ -89,14 +89,13 @@ def test_what_is_left_to_do_is_what_has_no_last_attempt():
     plan, progress = progress_of(done(0), done(2), done(1, last=False), done(5))
     turn = schedule.next_step(plan, progress, ["a"], "")
     assert list(turn.decisions())[:4] == [1, 3, 4, 6]
-    assert [bool(turn.markings["a"].marker(decision)) for decision in (1, 6)] == [True, False]
 
 
 def test_what_a_kill_may_have_lost_is_marked_and_paid_for():
     cut = Span("turn", "a", 0, 10**9, load=Level(concurrency=2), cut=True)
     plan, progress = progress_of(done(0, cost=1), cut, price={"request": 1}, max_cost=20)
     assert progress.seen("a") == 1 + 2 + 6  # two in flight, and 0.3 s of records at 20 a second
-    assert dollars_left(plan, progress, "a") == {"a": 11}
+    assert budgets(plan, progress, "a")["a"].dollars.limit == 12
 
 
 def test_a_new_sitting_gives_a_stopped_arm_another_chance():
