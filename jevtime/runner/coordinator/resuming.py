@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from jevtime.log.folder import hash_cases, read_manifest, timestamp
+from jevtime.log.folder import hash_cases, timestamp
 from jevtime.model.arrivals import without_folder
 from jevtime.model.errors import InputError
 from jevtime.model.records import Manifest
@@ -43,9 +43,9 @@ def manifest_of(plan: Plan) -> Manifest:
 
 def take_up(folder: Path, plan: Plan, manifest: Manifest) -> tuple[Plan, Progress]:
     """The plan, in the order of arms that the run began with, and what its log says is done."""
-    from jevtime.log.reader import read_records
+    from jevtime.log.reader import read_checked, read_records
 
-    stored = read_manifest(folder)
+    stored, _ = read_checked(folder)
     for change in changed_settings(_fixed_settings(stored), _fixed_settings(manifest)):
         section, *keys = change.path
         own_key = keys[1:] if section == "arms" else keys

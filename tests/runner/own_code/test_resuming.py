@@ -85,3 +85,15 @@ def test_a_comparison_lists_an_edited_file():
     after = timed(MINE, out="after").arms
     assert compare(before, after).differences == ["mine: the code in judge.py changed"]
     assert compare(after, after).differences == []
+
+
+def test_a_damaged_run_is_refused_each_time_before_its_code_is_called():
+    write_judge("open('ran', 'w').close(); judge = lambda state: 'allow'")
+    timed(MINE)
+    Path("ran").unlink()
+    log = max(Path("run/log").glob("*.jsonl"))
+    log.write_bytes(b"".join(log.read_bytes().splitlines(keepends=True)[:-4]))
+    for _ in range(2):
+        with pytest.raises(InputError, match=log.name):
+            timed(MINE, resume=True)
+    assert not Path("ran").exists()
