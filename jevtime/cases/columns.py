@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from jevtime.cases.gold import ratings
 from jevtime.model.paths import fold, words_of
 from jevtime.model.question import label_text
 from jevtime.tables.json_rows import is_conversation
@@ -48,6 +49,11 @@ class Column:
         return any(isinstance(value, list | dict) for value in self.sample.values())
 
     @property
+    def is_numeric(self) -> bool:
+        numbers = [value for value in self.sample.values() if not isinstance(value, list | dict) and ratings(value)]
+        return 2 * len(numbers) > len(self.sample)
+
+    @property
     def is_object(self) -> bool:
         return bool(self.values) and all(isinstance(value, dict) for value in self.values.values())
 
@@ -57,10 +63,10 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        """Whether it has sentences, or words that seldom repeat, as short answers do. Ids and dates have digits."""
+        """Whether it has sentences, or words that seldom repeat, as short answers and commands do."""
         if self.has_sentences:
             return True
-        words = {value for value in self.sample.values() if isinstance(value, str) and not re.search(r"\d", value)}
+        words = {value for value in self.sample.values() if isinstance(value, str) and _is_wording(value)}
         return 2 * len(words) > len(self.sample) >= _ENOUGH_TO_REPEAT
 
     @property
@@ -103,6 +109,12 @@ def columns_of(rows: dict[int, dict[str, Any]], prefix: str = "") -> list[Column
 def first_named(columns: Sequence[Column], names: Sequence[str]) -> Column | None:
     by_name = {fold(column.name): column for column in columns if column.values}
     return next((by_name[name] for name in names if name in by_name), None)
+
+
+def _is_wording(text: str) -> bool:
+    """An id is one word with digits in it, and a date has more digits than letters."""
+    digits = sum(map(str.isdigit, text))
+    return sum(map(str.isalpha, text)) > digits and (" " in text or not digits)
 
 
 def _has_sentence(value: Any) -> bool:

@@ -161,11 +161,15 @@ class _Guess:
         doubts = [f"{role.column.path} {role.doubt}" for role in self._roles if role.use == "doubtful"]
         if doubts:
             with_doubtful = [role.column for role in self._roles if role.use != "unsent"]
-            raise InputError(
-                f"it is not plain what the judge should see: {'; '.join(doubts[:_MOST_LISTED])}.\n"
-                f"To keep that from the judge, add: {self._options_with(self._gold)}\n"
-                f"If it is part of the case, add:   {_options([*with_doubtful, *self._answers], self._gold)}"
-            )
+            lines = [
+                f"it is not plain what the judge should see: {'; '.join(doubts[:_MOST_LISTED])}.",
+                f"To keep that from the judge, add: {self._options_with(self._gold)}",
+                f"If it is part of the case, add:   {_options([*with_doubtful, *self._answers], self._gold)}",
+            ]
+            for column in _having("doubtful", self._roles)[:_MOST_LISTED]:
+                if not (self._gold or self._answers) and can_be_gold(column):
+                    lines.append(f"If it is the gold label, add:     {self._options_with(column)}")
+            raise InputError("\n".join(lines))
         if not self._state and not self._answers:
             raise InputError(
                 "no column is plainly the case. Add these options, without the columns that the judge should not see: "

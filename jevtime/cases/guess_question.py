@@ -32,7 +32,7 @@ GOLD_NAMES = (
     "sentiment",
 )
 _SCALES = ("rating", "grade", "score")
-_LAST_WORDS = ("label", "gold", "verdict", "winner", "preference", "annotation", *_SCALES)  # as in `final_label`
+_LAST_WORDS = ("label", "gold", "verdict", "winner", "preference", *_SCALES)  # as in `final_label`
 _NEVER_GOLD = {"id", "by", "at", "time", "name", "type", "count", "prediction", "predictions", "predicted", "drafts"}
 _MOST_LEVELS = 101
 _WINNERS = ({"1": "A", "2": "B"}, {"a": "A", "b": "B"}, {"a>b": "A", "b>a": "B"}, {"model_a": "A", "model_b": "B"})
@@ -52,7 +52,8 @@ def _worded_as_gold(columns: list[Column], inside_gold: bool = False) -> Iterato
     for column in columns:
         if not _NEVER_GOLD.isdisjoint(column.words):
             continue
-        is_gold = inside_gold or "".join(column.words[-1:]).removesuffix("s") in _LAST_WORDS
+        last_word = "".join(column.words[-1:]).removesuffix("s")
+        is_gold = inside_gold or last_word in _LAST_WORDS or (last_word == "annotation" and column.is_container)
         if is_gold and column.distinct > 1 and can_be_gold(column) and not _are_shares(column):
             yield column
         else:

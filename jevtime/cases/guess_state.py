@@ -20,14 +20,14 @@ def _words(text: str) -> frozenset[str]:
 
 ANSWER_WORDS = _words("answer completion output reply response")
 CASE_WORDS = ANSWER_WORDS | _words(
-    "action article candidate choice claim content context conversation dialog dialogue document hypothesis input "
-    "instance instruction knowledge message option passage policy post premise prompt query question rubric sentence "
-    "statement summary text transcript turn tweet utterance"
+    "action article candidate choice claim command content context conversation dialog dialogue doc document "
+    "hypothesis input instance instruction knowledge message option passage policy post premise prompt query question "
+    "rubric sentence statement summary text transcript turn tweet utterance"
 )
 # These say whose a part is, as in `user_query`, or wrap the parts, as in `data.text`.
 _NEUTRAL_WORDS = _words(
-    "a agent assistant b body bot chat chatgpt data example generated item llm model payload request retrieved sample "
-    "source system user var"
+    "a actual agent assistant b body bot chat chatgpt data example generated item llm model payload request retrieval "
+    "retrieved sample source system task user var"
 )
 # A column with one of these in its name is about the case, so leaving it out needs no question.
 _REMARK_WORDS = _words(
@@ -65,23 +65,24 @@ def holds_only_case(value: Any) -> bool:
     return not isinstance(value, list) or all(map(holds_only_case, value))
 
 
-def _singular_words(name: str) -> set[str]:
-    return {word.removesuffix("s") if word not in CASE_WORDS else word for word in words_of(name)}
+def _singular_words(name: str) -> list[str]:
+    return [word if word in CASE_WORDS else word.removesuffix("s") for word in words_of(name)]
 
 
 def _has_usual_words(name: str) -> bool:
-    words = _singular_words(name)
+    words = set(_singular_words(name))
     return bool(words) and words - CASE_WORDS <= _NEUTRAL_WORDS
 
 
 def _is_case_name(name: str) -> bool:
-    return _has_usual_words(name) and not _singular_words(name).isdisjoint(CASE_WORDS)
+    """The last word says what a column is: a `model_response` is a part of a case, and a `response_model` is not."""
+    return _has_usual_words(name) and _singular_words(name)[-1] in CASE_WORDS
 
 
 def _is_named_as_case(column: Column) -> bool:
-    """A neutral name needs more: `source` may be the text that was summarised, or only the name of a data set."""
+    """A name may need more: `source` may be a passage or the name of a data set, and `turn` may be only its number."""
     if _is_case_name(column.name):
-        return not all(isinstance(value, int) for value in column.sample.values()) or _is_answer(column)
+        return not column.is_numeric or _is_answer(column)
     return _has_usual_words(column.name) and column.has_sentences
 
 
@@ -104,7 +105,7 @@ def _final_replies(column: Column) -> Column:
 def _is_remark(column: Column) -> bool:
     if column.is_container and fold(column.name) in _OTHER_JUDGES:
         return True
-    return not _singular_words(column.name).isdisjoint(_REMARK_WORDS)
+    return not _REMARK_WORDS.isdisjoint(_singular_words(column.name))
 
 
 def _looks_like_labels(column: Column) -> bool:
@@ -141,23 +142,25 @@ class _Chooser:
             yield from [] if holds_gold else [Role(column, "unsent")]
         elif is_usual and not holds_gold and all(map(holds_only_case, column.values.values())):
             yield self._of_usual(column)
-        elif column.is_object or holds_gold:
+        elif holds_gold or (column.is_object and _has_usual_words(column.name)):
             for field in column.fields:
                 yield from self.roles(field, is_in_usual_place and _has_usual_words(column.name))
         elif is_usual:
             yield Role(column, "doubtful", "holds more than the usual parts of a case")
-        elif column.is_text and 2 * len(column.values) > self._row_count and not self._is_constant(column):
-            yield Role(column, "doubtful", "is text under a name that does not say what it is")
+        elif self._may_be_part_of_case(column):
+            yield Role(column, "doubtful", "has a name that does not say what it is")
         else:
             yield Role(column, "unsent")
 
-    def _is_constant(self, column: Column) -> bool:
-        return column.distinct == 1 and self._row_count > 1
+    def _may_be_part_of_case(self, column: Column) -> bool:
+        is_constant = column.distinct == 1 and self._row_count > 1
+        is_in_most_rows = 2 * len(column.values) > self._row_count
+        return (column.is_text or column.is_object) and is_in_most_rows and not is_constant
 
     def _of_usual(self, column: Column) -> Role:
         if self._has_pair and _is_answer(column):
             return Role(column, "doubtful", "holds an answer besides the pair")
-        if any(_is_answer(part) and _looks_like_labels(part) for part in column.walk()):
+        if any(map(_looks_like_labels, column.walk())):
             return Role(column, "doubtful", "has only a few values, as a label does")
         if _looks_like_labels(_final_replies(column)):
             settled = f"--state '$.{column.path}[:-1]' --label '$.{column.path}[-1].content'"

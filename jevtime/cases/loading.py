@@ -62,6 +62,10 @@ def _state_columns(source: CaseSource) -> list[str]:
     return [source.state] if isinstance(source.state, str) else source.state
 
 
+def _is_empty(value: Any) -> bool:
+    return all(map(_is_empty, value.values())) if isinstance(value, dict) else is_blank(value)
+
+
 def _holds(row: Row, outer: str, inner: str) -> bool:
     """Whether, in this row, the path `inner` leads to or into what `outer` leads to."""
     outer_places = [keys for keys, _ in select(row, outer)]
@@ -160,7 +164,7 @@ class _CaseMaker:
             except LookupError:
                 fields[name] = None
         answers = [column(row, name) for name in self._answers]
-        if all(map(is_blank, fields.values())) and all(map(is_blank, answers)):
+        if _is_empty(fields) and all(map(_is_empty, answers)):
             first = [*self._fields, *self._answers][0]
             column(row, first)
             raise InputError(f"the column {first!r} is empty, so there is nothing to judge")

@@ -101,8 +101,9 @@ def _refuse_footer(row: Row, texts: dict[str, str]) -> None:
     filled = [value for value in row.values() if value not in (None, "")]
     if not filled:
         return
-    is_lone = len(filled) == 1 < len(row) and not texts.keys() & {"latency", "start", "decision", *KINDS}
-    if is_lone or (is_total(row) and filled[0] not in (texts.get("label"), texts.get("decision"))):
+    is_lone_text = len(filled) == 1 < len(row) and isinstance(filled[0], str)
+    is_note = is_lone_text and not texts.keys() & {"latency", "start", "end", "decision", *KINDS}
+    if is_note or (is_total(row) and filled[0] not in (texts.get("label"), texts.get("decision"))):
         raise InputError(f"the row {str(filled[0])[:40]!r} looks like a note or a total, not a request; remove it")
 
 

@@ -64,19 +64,35 @@ def _rows_inside(path: Path, document: Any, wanted: Wanted) -> list[Object]:
         return []
     tables: dict[str, Table] = {}
     _collect_tables(document, (), wanted, tables)
-    ranks = {name: (_count_wanted(table, wanted), -len(table[0][0])) for name, table in tables.items()}
-    if not ranks:
+    if not tables:
         return []
-    best = max(ranks.values())
-    if not wanted.named and not best[0] and wanted.count_in(list(_plain_fields(document))) > 1:
+    counts = {name: _count_wanted(table, wanted) for name, table in tables.items()}
+    if not wanted.named and not any(counts.values()) and wanted.count_in(list(_plain_fields(document))) > 1:
         return []
-    names = [name for name, rank in ranks.items() if rank == best]
-    if wanted.is_log and sum(not _is_failed(tables[name][0][0]) for name in names) == 1:
-        return list(_finished([row for name in names for row in tables[name]], document, wanted))
-    if len(names) > 1:
-        choices = "".join(f"\n  {shlex.quote(f'{path}#{name}')}" for name in names[:10])
-        raise InputError(f"{path}: several parts of the file hold rows. Name one:{choices}")
-    return list(_finished(tables[names[0]], document, wanted))
+    chosen = _choose_tables(path, tables, counts, wanted.is_log)
+    return list(_finished([row for name in chosen for row in tables[name]], document, wanted))
+
+
+def _choose_tables(path: Path, tables: dict[str, Table], counts: dict[str, int], is_log: bool) -> list[str]:
+    """The outermost table with the most wanted columns and, in a log, the lists of failures beside it."""
+    ranks = {}
+    for name, ((keys, _), *_) in tables.items():
+        ranks[name] = (counts[name] > 0, not (is_log and _is_failed(keys)), counts[name], -len(keys))
+    top_rank = max(ranks.values())
+    best = [name for name, rank in ranks.items() if rank == top_rank]
+    failed = [name for name in tables if is_log and name not in best and _is_failed_beside(tables[name], tables[best[0]])]
+    # Failures with fewer of the columns may be more requests, or may only tell more of the same ones.
+    if len(best) > 1 or any(counts[name] < counts[best[0]] for name in failed):
+        choices = "".join(f"\n  {shlex.quote(f'{path}#{name}')}" for name in [*best, *failed][:10])
+        raise InputError(
+            f"{path}: several parts of the file hold rows. Name one, or join them as in $['a','b'][*]:{choices}"
+        )
+    return [*best, *failed]
+
+
+def _is_failed_beside(table: Table, other: Table) -> bool:
+    keys, other_keys = table[0][0], other[0][0]
+    return _is_failed(keys) and wildcard_path(keys[:-2]) == wildcard_path(other_keys[:-2])
 
 
 def _collect_tables(value: Any, keys: Keys, wanted: Wanted, tables: dict[str, Table]) -> None:

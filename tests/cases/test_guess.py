@@ -278,6 +278,7 @@ def test_a_prompt_that_settles_its_label_is_still_the_case():
         (lambda n: {"sentence": f"这是第{n}个句子，请判断", "at": f"2027-01-02 10:{n:02}"}, ["sentence"]),
         (lambda n: {"id": n, "sum": f"{n} + 7 = 9"}, ["sum"]),
         (lambda n: {"text": f"Remark {n}.", "day": f"{n + 1} Jan 2027", "notes": f"It was rule {n}."}, ["text"]),
+        (lambda n: {"text": f"Remark {n}.", "turn": str(n % 3), "response_model": f"m{n % 2}"}, ["text"]),
         (lambda n: {"state": "CA", "text": f"Remark {n}."}, ["text"]),
         (lambda n: {"state": f"Remark {n}.", "source": f"Page {n} of it."}, ["state"]),
     ],
@@ -315,7 +316,12 @@ def test_an_object_that_holds_the_gold_is_opened(copy):
         ),
         (
             lambda n, label: {"question": f"Is it {n}?", "answer": label == "good"},
-            [["question"], ["question", "answer"]],
+            [["question"], ["question", "answer"], ["question"]],
+        ),
+        (lambda n, label: {"text": f"Remark {n}.", "action": label}, [["text"], ["text", "action"], ["text"]]),
+        (
+            lambda n, label: {"text": f"Remark {n}.", "call": {"tool": "rm", "path": f"/x/{n}"}, "label": label},
+            [["text"], ["text", "call"]],
         ),
         (lambda n, label: {"text": f"Remark {n}.", "expected": f"It should say {n}."}, [["text"]]),
     ],

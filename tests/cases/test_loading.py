@@ -138,6 +138,7 @@ REFUSED = {
     "column.jsonl": (LINES.replace("state", "states"), "no column 'state'; did you mean 'states'"),
     "unlabelled.csv": (CSV.replace("label", "labels"), "no column 'label'; did you mean 'labels'"),
     "empty.csv": (CSV.replace("b; c", " "), "line 4: the column 'state' is empty"),
+    "hollow.jsonl": ('{"state": {"text": null}}', "line 1: the column 'state' is empty"),
     "comma.csv": (CSV.replace("b; c", "b, c"), "line 4: 4 cells under 3"),
     "quote.csv": (CSV.replace("b; c", '"b'), "line 4: a stray or unclosed quote"),
     "same.csv": ("id,state,state\n1,a,b\n", "two columns are called 'state'"),
@@ -153,7 +154,7 @@ REFUSED = {
     "cases.zip": ("PK", "unpack it first"),
     "plain.csv.gz": (CSV, "not a whole gzip file"),
     "torn.csv.gz": (gzip.compress(CSV.encode())[:-12], "not a whole gzip file"),
-    "splits.json": (json.dumps({"train": ROWS, "test": ROWS}), r"Name one:\n  'splits.json#\$.train\[\*\]'"),
+    "splits.json": (json.dumps({"train": ROWS, "test": ROWS}), r"Name one.*:\n  'splits.json#\$.train\[\*\]'"),
     "fake.parquet": ("PK", "not a Parquet file"),
 }
 

@@ -143,6 +143,21 @@ def test_tables_side_by_side_are_not_pooled():
     assert imported("log.json", "latency=measured.ms") == (1, 1, 90)
 
 
+def test_failures_that_are_listed_with_other_columns_are_neither_dropped_nor_counted_unasked():
+    with pytest.raises(InputError, match=r"log.json#\$.errors\[\*\]"):
+        imported(saved({"errors": [{"why": "boom"}], "results": [{"ms": 90}]}), "latency=ms")
+    assert imported("log.json#$['results','errors'][*]", "latency=ms") == (2, 0.5, 90)
+
+
+def test_failures_that_have_more_columns_do_not_displace_the_answers():
+    rows = {"failed": [{"ms": 1, "why": "boom"}], "done": [{"ms": 90}]}
+    assert imported(saved(rows), "latency=ms error=why") == (2, 0.5, 90)
+
+
+def test_a_row_with_a_number_but_no_time_is_no_note():
+    assert imported(saved([{"n": 1, "ms": None}, {"n": 2, "ms": 5}]), "latency=ms") == (2, 1, 5)
+
+
 def test_a_request_with_the_label_mean_is_no_total():
     Path("log.csv").write_text("gold,ms\nmean,10\nkind,20\nmean,30\n")
     assert imported("log.csv", "label=gold latency=ms") == (3, 1, 20)
