@@ -80,7 +80,9 @@ def _choose_tables(path: Path, tables: dict[str, Table], counts: dict[str, int],
         ranks[name] = (counts[name] > 0, not (is_log and _is_failed(keys)), counts[name], -len(keys))
     top_rank = max(ranks.values())
     best = [name for name, rank in ranks.items() if rank == top_rank]
-    failed = [name for name in tables if is_log and name not in best and _is_failed_beside(tables[name], tables[best[0]])]
+    failed = [
+        name for name in tables if is_log and name not in best and _is_failed_beside(tables[name], tables[best[0]])
+    ]
     # Failures with fewer of the columns may be more requests, or may only tell more of the same ones.
     if len(best) > 1 or any(counts[name] < counts[best[0]] for name in failed):
         choices = "".join(f"\n  {shlex.quote(f'{path}#{name}')}" for name in [*best, *failed][:10])
