@@ -21,8 +21,10 @@ _GIVE_UP_AFTER = 3
 _MOST_PAIRS = 16
 _LEAST_SAVING = 0.05  # of the time; a cache that saves less moves no figure much
 LEAST_SAVING_NS = 1_000_000
+_LARGE_SAVING = 0.1  # it goes on looking while noise could hide this much
+_FAINT_Z = 0.5
 _CLEAR_Z = 3.0
-_LAST_Z = 2.3  # at the last pair, a missed cache is the worse mistake
+_LAST_Z = 1.7  # at the last pair, a missed cache is the worse mistake
 _MOST_CALLS_TO_SETTLE = 20
 _LONGEST_SETTLING_NS = 30 * 10**9
 _WARMING_GAIN = 0.1  # of the time, over two calls
@@ -97,16 +99,14 @@ def _are_repeats_quicker(pairs: Pairs) -> bool | None:
         return None
     savings = [math.log((new.interval_ns or 1) / (again.interval_ns or 1)) for new, again in pairs]
     saved_ns = statistics.median((new.interval_ns or 0) - (again.interval_ns or 0) for new, again in pairs)
-    if statistics.fmean(savings) < _LEAST_SAVING or saved_ns < LEAST_SAVING_NS:
-        return False
-    if len(pairs) < 3:
-        return None
-    z = _z_score(savings)
+    mean = statistics.fmean(savings)
+    z = _z_score(savings) if mean >= _LEAST_SAVING and saved_ns >= LEAST_SAVING_NS else 0
     if len(pairs) >= _MOST_PAIRS:
         return z > _LAST_Z
-    if z > _CLEAR_Z:
+    if z > _CLEAR_Z and len(pairs) >= 3:
         return True
-    return False if z < 0.5 else None
+    could_save_much = mean + statistics.stdev(savings) / math.sqrt(len(savings)) > _LARGE_SAVING
+    return None if z > _FAINT_Z or could_save_much else False
 
 
 def _z_score(values: list[float]) -> float:
