@@ -6,15 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from jevtime.log.folder import LOG
+from jevtime.log.folder import LOG, segment_files
 from jevtime.model.records import Record
 
 _RESERVE = ".reserve"
 _RESERVE_BYTES = 2**20
-
-
-def segment_files(folder: Path) -> list[Path]:
-    return sorted((folder / LOG).glob("[0-9]*.jsonl"))
 
 
 def next_sitting(folder: Path) -> int:

@@ -3,7 +3,6 @@
 import logging
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import IO, Any, Protocol, cast
 from msgspec.structs import replace
 
 from jevtime.model.errors import InputError
-from jevtime.runner.children import spawn
+from jevtime.runner.children import spawn, widen
 from jevtime.runner.messages import PIPE_BYTES, Command, Report, Setup, receive, send
 
 _PLACEMENT_S = 30
@@ -28,19 +27,10 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
-def _widen(pipe: IO[bytes]) -> None:
-    """As far as the system allows."""
-    if sys.platform == "linux":
-        import fcntl
-
-        with suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-
-
 class LocalLink:
     def __init__(self) -> None:
         self.process = spawn("jevtime.runner.worker.main")
-        _widen(cast(IO[bytes], self.process.stdout))
+        widen(cast(IO[bytes], self.process.stdout), PIPE_BYTES)
         self._input = cast(IO[bytes], self.process.stdin)
         self._reports: Iterator[Report] = receive(cast(IO[bytes], self.process.stdout))
         self._sending = threading.Lock()

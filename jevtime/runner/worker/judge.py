@@ -10,10 +10,12 @@ from jevtime.dialects.refusals import Refusal, read_refusal
 from jevtime.dialects.stream import Stream
 from jevtime.model.records import Attempt
 from jevtime.model.scenario import Scenario
+from jevtime.runner.censor import Censor, withheld_from
 from jevtime.runner.complaints import complaint
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.rules.budget import Budget, may_be_billed
 from jevtime.runner.rules.health import HEALTHY
+from jevtime.runner.rules.plan import starters
 from jevtime.runner.rules.repeats import RepeatWatch
 from jevtime.runner.worker.replies import ReplyKeeper
 from jevtime.runner.worker.stop import StopSignal
@@ -50,6 +52,8 @@ class Judge:
         self._counts_tokens = False
         self._mask = masker_of(scenario)
         self._replies = ReplyKeeper(self._mask, self.dialect)
+        # A server that jevtime starts may load keys of its own, and quote them in an error.
+        self._server_censors = [Censor(withheld_from(each, scenario, folder)) for each in starters(scenario, [name])]
         self._origin_ns = origin_ns
 
     def keep_pace_with(self, other: "Judge") -> None:
@@ -109,6 +113,8 @@ class Judge:
             attempt.judge = self.name
         if attempt.reason:
             attempt.reply = self._replies.faulty_text(exchange, attempt.reason, stream)
+            for censor in self._server_censors:
+                attempt.reply = attempt.reply and censor(attempt.reply)
         elif keep_verdict:
             attempt.reply = self._replies.text(exchange, stream)
         if attempt.cost is None and self.arm.price is not None and may_be_billed(attempt):
