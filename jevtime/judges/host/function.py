@@ -78,8 +78,8 @@ def _is_machinery(file: str) -> bool:
 
 def _reply_with(returned: Any) -> Reply:
     try:
-        text = json.dumps(returned, default=_as_json)
-    except (TypeError, ValueError, RecursionError):  # a key that JSON cannot hold, or a cycle
+        text = json.dumps(returned, default=_as_json, skipkeys=True)
+    except (TypeError, ValueError, RecursionError):  # a cycle, or an object that cannot be converted
         text = json.dumps(_unreadable(returned))
     return Reply(200, text.encode())
 

@@ -22,6 +22,7 @@ MISHAPS = {
     "re.match('(a+)+$', 'a' * 99 + 'b')": "timeout",  # it never lets go of the GIL
     "return object()": "schema",
     "return {(1, 2): 3}": "schema",
+    "return {'label': 'allow', 'counts': {(1, 2): 3}}": "",
     "return": "empty",
     "print('x' * 200_000); print('y', file=sys.stderr)": "",
     "os.fork()": "",

@@ -45,6 +45,16 @@ LEAKING = """
         raise RuntimeError(f"refused {secrets}")
 """
 STARTED = {"url": "http://127.0.0.1:{port}/v1/systemone", "start": [sys.executable, "judge.py"]}
+SERVING_ERRORS = """import http.server
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            try:
+                leak()
+            except RuntimeError as error:
+                self.wfile.write(f"HTTP/1.0 500 X\\r\\n\\r\\n{error}".encode())
+    http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+"""
 
 
 @pytest.mark.parametrize(
@@ -55,14 +65,16 @@ STARTED = {"url": "http://127.0.0.1:{port}/v1/systemone", "start": [sys.executab
         (MINE, "leak()"),
         ({"command": [sys.executable, "judge.py"]}, "leak()"),
         (STARTED, "leak()"),
+        (STARTED, SERVING_ERRORS),
     ],
-    ids=["one call", "every call", "the import", "a command", "a started server"],
+    ids=["one call", "every call", "the import", "a command", "a started server", "its replies"],
 )
 def test_no_secret_of_a_program_reaches_the_run_or_its_reports(arm, ending, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres://app:Zq7-word@db.test/app")
     Path(".env").write_text("VENDOR=Zq7-file\n")
+    monkeypatch.setenv("PORT", port := str(free_port()))
     write_judge(f"{LEAKING}    {ending}")
-    run = timed({"mine": arm | ({"url": arm["url"].format(port=free_port())} if "url" in arm else {})})
+    run = timed({"mine": arm | ({"url": arm["url"].format(port=port)} if "url" in arm else {})})
     everything = stored_text(run) + "".join(run.report(form) for form in ("table", "json", "csv"))
     assert "refused ['[masked]', '[masked]', '[masked]', '[masked]']" in everything
     assert "Zq7-" not in everything and "in0the0source0" not in everything
