@@ -1,5 +1,6 @@
 """A file's columns, and the fields within them, each with its values."""
 
+import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -32,8 +33,14 @@ class Column:
     @cached_property
     def sample(self) -> dict[int, Any]:
         """Values from all over the file, which may be sorted by its label."""
-        rows = list(self.values)
-        return {row: self.values[row] for row in rows[:: 1 + len(rows) // _SAMPLE_ROWS]}
+        if len(self.values) <= _SAMPLE_ROWS:
+            return self.values
+        return {row: self.values[row] for row in random.Random(0).sample(list(self.values), _SAMPLE_ROWS)}
+
+    @cached_property
+    def each_value(self) -> list[Any]:
+        """Each different value of the whole file, since a sample may miss a rare label."""
+        return list({repr(value): value for value in self.values.values()}.values())
 
     @cached_property
     def texts(self) -> dict[int, str]:

@@ -186,16 +186,15 @@ class _Guess:
         gold = self._gold
         if gold is None:
             return guess_question.pairwise_question(None, {}) if self._answers else guess_question.unlabelled_question()
-        values = list({repr(value): value for value in gold.values.values()}.values())
         if self._answers:
-            label_map = guess_question.winners(values)
+            label_map = guess_question.winners(gold.each_value)
             if is_asked and not label_map:
                 raise InputError(
                     f"the values of {gold.path!r} do not say which answer won; "
                     "run `jevtime init` without --label, then give the question its label and a label_map"
                 )
             return guess_question.pairwise_question(gold.path, label_map)
-        question = guess_question.plain_question(gold.path, values)
+        question = guess_question.plain_question(gold.path, gold.each_value)
         if question is None or not (is_asked or can_be_gold(gold)):
             raise InputError(
                 f"the values of {gold.path!r} make neither a list of options nor a scale. Name the gold column with "

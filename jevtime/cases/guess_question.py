@@ -54,7 +54,7 @@ def _worded_as_gold(columns: list[Column], inside_gold: bool = False) -> Iterato
             continue
         last_word = "".join(column.words[-1:]).removesuffix("s")
         is_gold = inside_gold or last_word in _LAST_WORDS or (last_word == "annotation" and column.is_container)
-        if is_gold and column.distinct > 1 and can_be_gold(column) and not _are_shares(column):
+        if is_gold and can_be_gold(column) and len(column.each_value) > 1 and not _are_shares(column):
             yield column
         else:
             yield from _worded_as_gold(column.fields, is_gold)
@@ -64,7 +64,7 @@ def can_be_gold(column: Column) -> bool:
     values = list(column.sample.values())
     if column.has_sentences and column.distinct * 2 > len(values) and not all(map(are_spans, values)):
         return False
-    return plain_question(column.path, values) is not None
+    return plain_question(column.path, column.each_value) is not None
 
 
 def _are_shares(column: Column) -> bool:

@@ -215,6 +215,12 @@ def test_one_row_among_thousands_that_holds_more_keeps_its_object_from_going_who
     assert sent(rows) == ["data.text"]
 
 
+@pytest.mark.parametrize("name", ["label", "final_label"])
+def test_a_label_that_a_sample_would_miss_is_an_option(name):
+    rows = [{"text": f"Remark {n}.", name: "rare" if n == 7 else "usual"} for n in range(9000)]
+    assert list(guess_tables(saved(rows))[0]["questions"]["verdict"]["criteria"]) == ["rare", "usual"]
+
+
 def test_a_conversation_that_ends_in_its_label_is_split_by_the_options_shown():
     rows = labelled(lambda n, label: {"messages": chat(f"Remark {n}.", label)})
     with pytest.raises(InputError, match="looks like a label") as stopped:

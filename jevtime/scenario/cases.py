@@ -1,1 +1,0 @@
-from jevtime.cases.loading import load_cases as load_cases

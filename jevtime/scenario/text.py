@@ -1,1 +1,0 @@
-from jevtime.tables.text import open_text as open_text
