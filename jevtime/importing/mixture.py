@@ -20,6 +20,8 @@ from jevtime.model.table import Array
 from jevtime.tables.rows import Row, optional
 
 _TENFOLD = 10
+_BEYOND_CHANCE = 5  # These are standard errors, and so many since the extremes of many groups and columns are compared.
+_LEAST_SHARE = 0.01  # A smaller group is a part of the tail, as a few retries are.
 _MOST_GROUPS = 200  # A column with more values holds ids or measurements.
 _LONGEST_VALUE = 200
 _MOST_LISTED = 12
@@ -60,8 +62,8 @@ class Where:
 
 class _Group(NamedTuple):
     median_ms: float
-    low_quartile_ms: float
-    high_quartile_ms: float
+    mean_log: float
+    variance_of_log: float
     rows: int
     value: str
 
@@ -104,9 +106,8 @@ class Groups:
             raise InputError(_describe(splits))
 
     def _splits(self, times_ms: Array, arms: list[Array]) -> Iterator[tuple[str, list[_Group]]]:
-        fewest_in_any_arm = _fewest_rows(min(map(len, arms), default=0))
         for path, by_value in self._rows.items():
-            if all(len(rows) < fewest_in_any_arm for rows in by_value.values()):
+            if all(len(rows) < 2 for rows in by_value.values()):
                 continue
             values = list(dict.fromkeys(["", *by_value]))  # A row that lacks the column counts as blank.
             codes = np.zeros(len(times_ms), np.int32)
@@ -114,27 +115,27 @@ class Groups:
                 codes[by_value.get(value, [])] = code
             for rows in arms:
                 groups = _groups(times_ms[rows], codes[rows], values)
-                if groups and _differ_tenfold(groups[0], groups[-1]):
+                if len(groups) > 1 and _differ_tenfold(groups):
                     yield path, groups
-
-
-def _fewest_rows(count: int) -> float:
-    """The size from which a group counts. Among many smaller ones, some would differ by chance."""
-    return max(2, math.sqrt(count) / 2)
 
 
 def _groups(times_ms: Array, codes: Array, values: list[str]) -> list[_Group]:
     """The groups that are large enough to count, the slowest first."""
     groups = []
-    for code in np.flatnonzero(np.bincount(codes) >= _fewest_rows(len(codes))):
+    for code in np.flatnonzero(np.bincount(codes) >= max(2, _LEAST_SHARE * len(codes))):
         own_ms = times_ms[codes == code]
-        median, low, high = np.quantile(own_ms, [0.5, 0.25, 0.75]).tolist()
-        groups.append(_Group(median, low, high, len(own_ms), values[code]))
+        logs = np.log(own_ms + 0.001)  # The microsecond gives a time of 0 a logarithm.
+        groups.append(_Group(float(np.median(own_ms)), logs.mean(), logs.var(ddof=1), len(own_ms), values[code]))
     return sorted(groups, reverse=True)
 
 
-def _differ_tenfold(slow: _Group, fast: _Group) -> bool:
-    return slow.median_ms >= _TENFOLD * fast.median_ms and slow.low_quartile_ms > fast.high_quartile_ms
+def _differ_tenfold(groups: list[_Group]) -> bool:
+    """Whether the slowest and the fastest do, by more than the spread within the groups explains (a t statistic)."""
+    slow, fast = groups[0], groups[-1]
+    variance = np.average([each.variance_of_log for each in groups], weights=[each.rows - 1 for each in groups])
+    standard_error = math.sqrt(variance * (1 / slow.rows + 1 / fast.rows))
+    is_tenfold = slow.median_ms > 0 and slow.median_ms >= _TENFOLD * fast.median_ms
+    return is_tenfold and slow.mean_log - fast.mean_log > _BEYOND_CHANCE * standard_error
 
 
 def _describe(splits: dict[str, list[_Group]]) -> str:

@@ -88,7 +88,7 @@ def test_a_flag_that_only_the_quick_rows_have_splits_them_however_long_its_objec
 def test_failures_arms_and_chance_make_no_kinds():
     rng = random.Random(0)
     rows = [
-        {"judge": judge, "host": f"{judge}.test", "topic": n % 12, "ms": scale * rng.lognormvariate(0, 1)}
+        {"judge": judge, "host": f"{judge}.test", "topic": n % 20, "ms": scale * rng.lognormvariate(0, 2)}
         for judge, scale in (("quick", 10), ("slow", 1000))
         for n in range(60)
     ]

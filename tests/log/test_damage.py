@@ -12,6 +12,7 @@ import jevtime
 from jevtime import InputError, open_run
 from jevtime.importing.arm import import_log
 from tests.support.fake import FakeJudge
+from tests.support.programs import free_port
 
 STORED = Path(__file__).parents[1] / "stored"
 RELEASED = [STORED / name for name in ("sweep", "killed", "imported", "0.2.0/own-code", "0.2.0/grid", "0.2.0/search")]
@@ -148,6 +149,14 @@ def test_commands_refuse_a_cut_run_before_they_print(cli, command):
     segment.write_bytes(b"".join(lines_of(segment)[:20]))
     done = cli(command[0], "run", *command[1:], code=2)
     assert done.stdout == "" and "0000-001.jsonl was cut short" in done.stderr
+
+
+def test_a_damaged_run_is_not_resumed(cli):
+    cases = copied(STORED / "killed") / "cases.jsonl"
+    cases.write_bytes(b"".join(reversed(lines_of(cases))))
+    port = str(free_port())
+    Path("s.toml").write_text((STORED / "scenario.toml").read_text().replace("9411", port))
+    assert "cases.jsonl was reordered" in cli("run", "s.toml", "--out", "run", "--resume", code=2).stderr
 
 
 def test_an_import_adds_nothing_to_a_damaged_run(fresh):
