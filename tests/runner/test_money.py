@@ -100,6 +100,13 @@ def test_max_cost_is_shared_by_the_judges_and_a_free_one_goes_on(judge, run):
     assert made.summary()["arms"]["free"]["assigned"] == 40
 
 
+@pytest.mark.parametrize(("cap", "calls"), [(["--max-cost", 0.5], 50), (["--set", "max_cost=0.5"], 100)], ids=str)
+def test_the_option_is_for_all_targets_and_the_key_is_each_one_s_own(judge, cli, cap, calls):
+    first, second = judge(), judge()
+    cli("time", first.url, second.url, "--set", "price.request=0.01", *cap, code=1)
+    assert len(first.requests) + len(second.requests) == calls
+
+
 def test_a_search_leaves_a_share_of_max_cost_for_each_judge(judge, cli, scenario):
     first, second = judge(), judge()
     file = scenario(first.url, f'[defaults]\nprice.request = 0.01\n[arms.b]\nurl = "{second.url}"')
