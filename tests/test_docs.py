@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from jevtime.analysis.warnings import ADVICE
+from jevtime.analysis.explain.warnings import ADVICE
 from jevtime.api.measure import make_plan
 from jevtime.dialects import ARM_TYPES
 from jevtime.model.scenario import CaseSource, Load

@@ -1,112 +1,176 @@
-"""All the figures of one arm."""
+"""What the summary says of one arm, of each level of its sweep, and of each group of its cases."""
+
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
 
-from jevtime.analysis import breakdown
-from jevtime.analysis.arms import ArmData, RunArms, last_events
-from jevtime.analysis.figures import Figures, figures
-from jevtime.analysis.latency_model import LatencyModel, latency_model
-from jevtime.analysis.levels import KneePlace, LevelFigures, Slo, knee, levels, slo
-from jevtime.analysis.quality import Quality, plain_quality, quality
-from jevtime.analysis.series import median_interval
-from jevtime.analysis.sizing import Sizing, sizing
-from jevtime.analysis.tradeoffs import LiveCascade, live_cascade
+from jevtime.analysis.decide.capacity import Cause, KneePlace, Slo, SweptLevel, capacity, levels
+from jevtime.analysis.decide.frontier import LiveCascade, live_cascade
+from jevtime.analysis.decide.limits import parse_slo
+from jevtime.analysis.decide.sizing import Sizing, sizing
+from jevtime.analysis.explain import breakdown
+from jevtime.analysis.explain.deadline import Deadline, deadline
+from jevtime.analysis.explain.latency_model import LatencyModel, latency_model
+from jevtime.analysis.explain.quality import Quality, quality
+from jevtime.analysis.explain.streams import Streams, streams
+from jevtime.analysis.figures.table import FIGURES, SHOWN
+from jevtime.analysis.samples.client import Client, client_figures, client_limits
+from jevtime.analysis.samples.costs import Costs, costs
+from jevtime.analysis.samples.latency import Latency, latency
+from jevtime.analysis.samples.rates import Throughput, served_per_s, throughput
+from jevtime.analysis.samples.sample import RunSamples, Sample
 from jevtime.model.arms import ServerArm
-from jevtime.model.vocabulary import Reason
+from jevtime.model.table import known
+from jevtime.model.vocabulary import OUTCOMES, POPULATIONS, Outcome, Population, Reason, Verdict
 from jevtime.stats.basics import Interval
+from jevtime.stats.estimators import interval_of
 
 _MOST_MODELS = 20
 
 
-class GroupFigures(Figures, frozen=True):
+class SampleSummary(Costs, frozen=True):
+    assigned: int
+    coverage: float | None
+    outcomes: dict[Outcome, int]
+    reasons: dict[Reason, int]
+    attempts: dict[Outcome, int]  # Retries and steps are included.
+    attempt_reasons: dict[Reason, int]
+    failed_s: float
+    latency_ms: dict[Population, Latency]
+    throughput: Throughput
+    streams: Streams | None
+    client: Client
+    deadline: Deadline | None
+    cost_usd: float | None  # With an hourly price for the time that the decisions took.
+
+
+class LevelSummary(SampleSummary, frozen=True):
+    level: int
+    concurrency: int | None
+    rate: float | None
+    finished: bool
+    holds: bool | None  # None with no limit, or where it is unsure.
+    verdict: Verdict | None
+    cause: Cause | None  # Why it does not hold.
+    client_limited: bool
+    figures: dict[str, float | None]  # The p95, and those that the sweep's limit is on.
+
+    @property
+    def load(self) -> float:
+        return self.rate or self.concurrency or 0
+
+
+class GroupSummary(SampleSummary, frozen=True):
+    figures: dict[str, float | None]  # Those of the report's first table.
     quality: dict[str, Quality]
 
-    def graded(self) -> Quality | None:
-        """Of the first question that has gold labels."""
-        return next((quality for quality in self.quality.values() if quality.n), None)
 
-    def accuracy(self) -> float | None:
-        graded = self.graded()
-        return graded.accuracy if graded else None
+class ArmSummary(GroupSummary, frozen=True, kw_only=True):
+    """In a sweep, the counts and times pool all levels. Its `figures`, quality and cost are those of `judged_level`."""
 
-    def in_time(self) -> float | None:
-        """The share that is right and on time, or without gold labels the share that is on time."""
-        if self.deadline is None:
-            return None
-        return self.deadline.on_time if self.deadline.right_on_time is None else self.deadline.right_on_time
-
-
-class ArmSummary(GroupFigures, frozen=True, kw_only=True):
     dialect: str
     model: str | None
     served_models: list[str]
     simulated: bool
     scopes_s: breakdown.Scopes
-    cases: int  # different ones that it was sent
-    stopped: bool  # before it had decided all its cases, because its server failed or its budget ran out
-    median_ms_ci: Interval | None  # of the compliant responses
+    cases: int  # The different ones that it was sent.
+    stopped: bool  # Before it had decided all its cases, because its server failed or its budget ran out.
+    spent_usd: float | None  # By use, on every call: the warm-up, probes and later passes too.
+    median_ms_ci: Interval | None  # Of the compliant responses.
+    overall_accuracy_ci: Interval | None
     first_call_ms: float | None
-    first_call_reason: Reason | None  # where the judge did not answer that call: why not
+    first_call_reason: Reason | None  # Why the judge did not answer that call, if it did not.
     connected_share: float | None
     phases_ms: breakdown.Phases
     split_ms: breakdown.Split
     tokens: breakdown.Tokens
     latency_model: LatencyModel | None
     marked_share: float | None
+    unaltered_calls: int
     cached_share: float | None
-    levels: list[LevelFigures]
-    knee: int | None  # its level
+    levels: list[LevelSummary]
+    judged_level: int | None
+    knee: int | None  # Its level.
     knee_place: KneePlace | None
     slo: Slo | None
     sizing: Sizing | None
     cascade: LiveCascade | None
 
-    def level(self, number: int | None) -> LevelFigures | None:
+    def level(self, number: int | None) -> LevelSummary | None:
         return next((level for level in self.levels if level.level == number), None)
 
-    def held_level(self) -> LevelFigures | None:
-        """The highest that holds a sweep's limit."""
-        return self.level(self.slo.held_level) if self.slo else None
-
-    def compared_cost(self) -> float | None:
-        """For 1,000 cases; in a sweep, at the load that it holds, or for a month at the rate that is needed."""
-        if not self.levels:
-            return self.cost_per_1000
-        if self.sizing:
-            return self.sizing.monthly_cost
-        return held.cost_per_1000 if (held := self.held_level()) else None
+    def latest_levels(self) -> list[LevelSummary]:
+        """In rising order. Where a search tried a load again, the later and longer level counts."""
+        return sorted({level.load: level for level in self.levels}.values(), key=lambda level: level.load)
 
 
-def group_figures(arm: ArmData, part: RunArms, bins: int) -> GroupFigures:
-    qualities = {name: quality(arm, number, part.resamples, bins) for number, name in enumerate(part.index.questions)}
-    return GroupFigures(**asdict(figures(arm)), quality=qualities)
+def _of_any_sample(sample: Sample, its_costs: Costs) -> dict[str, Any]:
+    scored = sample.scored
+    outcomes = dict.fromkeys(OUTCOMES, 0) | scored.decided.outcome.counts()
+    reasons = scored.decided.reason.counts()
+    if interrupted := scored.interrupted():
+        outcomes["cancelled"] += interrupted
+        reasons["interrupted"] = interrupted
+    assigned = len(scored.decided) + interrupted
+    at_own_rate = costs(sample, served_per_s(sample)).cost_per_1000
+    return asdict(its_costs) | {
+        "assigned": assigned,
+        "coverage": FIGURES["coverage"].value(sample),
+        "outcomes": outcomes,
+        "reasons": reasons,
+        "attempts": dict.fromkeys(OUTCOMES, 0) | scored.first_pass.outcome.counts(),
+        "attempt_reasons": scored.first_pass.reason.counts(),
+        "failed_s": float(known(scored.first_pass.outcome.only("failed").interval_ns).sum()) / 1e9,
+        "latency_ms": {population: latency(sample.latency_ms(population)) for population in POPULATIONS},
+        "throughput": throughput(sample),
+        "streams": streams(scored, throughput(sample).compliant_per_s),
+        "client": client_figures(sample),
+        "deadline": deadline(sample),
+        "cost_usd": at_own_rate and at_own_rate * assigned / 1000,
+    }
 
 
-def _plain_figures(arm: ArmData, bins: int) -> GroupFigures:
-    graded = zip(arm.index.questions, arm.first_decisions.graded, strict=True)
-    qualities = {name: plain_quality(arm, number, answers, bins) for number, (name, answers) in enumerate(graded)}
-    return GroupFigures(**asdict(figures(arm)), quality=qualities)
+def _level_summary(level: SweptLevel) -> LevelSummary:
+    """A level's own rate is the volume at which it is costed."""
+    sweep = level.sample.run.manifest.sweep
+    limited = [limit.figure for limit in parse_slo(sweep.slo)] if sweep and sweep.slo else []
+    return LevelSummary(
+        **_of_any_sample(level.sample, costs(level.sample, served_per_s(level.sample))),
+        level=level.number,
+        concurrency=level.load.concurrency,
+        rate=level.load.rate,
+        finished=level.finished,
+        holds=None if level.verdict in (None, "unsure") else level.verdict == "holds",
+        verdict=level.verdict,
+        cause=level.holding.cause if level.holding else None,
+        client_limited=bool(client_limits(level.sample)),
+        figures={figure.name: figure.value(level.sample) for figure in (FIGURES["p95"], *limited)},
+    )
 
 
-def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False) -> ArmSummary:
-    """A plain one has only those figures of quality that a limit can be set on."""
-    served = list(arm.rows.model.counts())
-    sweep = whole.run.manifest.sweep
-    swept = levels(arm)
-    bend = knee(swept)
-    held = slo(sweep.slo if sweep else None, swept)
-    first_call = breakdown.first_call(arm)
+def group_summary(sample: Sample, judged: Sample, bins: int) -> GroupSummary:
+    return GroupSummary(
+        **_of_any_sample(sample, costs(judged, judged.need)),
+        figures={name: FIGURES[name].value(judged) for name in SHOWN},
+        quality={name: quality(judged, name, bins) for name in sample.index.questions},
+    )
+
+
+def arm_summary(arm: Sample, whole: RunSamples, bins: int) -> ArmSummary:
+    held, first_call, billed = capacity(arm), breakdown.first_call(arm), known(arm.rows.cost)
     return ArmSummary(
-        **asdict(_plain_figures(arm, bins) if is_plain else group_figures(arm, whole, bins)),
+        **asdict(group_summary(arm, held.judged, bins)),
         dialect=arm.settings.dialect,
         model=arm.settings.model if isinstance(arm.settings, ServerArm) else None,
-        served_models=served[:_MOST_MODELS],
+        served_models=list(arm.rows.model.counts())[:_MOST_MODELS],
         simulated=arm.is_simulated,
         scopes_s=breakdown.scopes(arm),
         cases=len(np.unique(arm.scored.first_pass.case)),
-        stopped=any(event.code == "arm_stopped" and event.arm == arm.name for event in last_events(whole.run)),
-        median_ms_ci=None if swept else median_interval(arm, "compliant"),
+        stopped=arm.has_stopped,
+        spent_usd=float(billed.sum()) if len(billed) else None,
+        median_ms_ci=None if levels(arm) else interval_of(FIGURES["compliant.median"].estimate(arm)),
+        overall_accuracy_ci=interval_of(FIGURES["overall_accuracy"].estimate(held.judged)),
         first_call_ms=first_call.ms,
         first_call_reason=first_call.reason,
         connected_share=breakdown.connected_share(arm),
@@ -115,11 +179,13 @@ def arm_summary(arm: ArmData, whole: RunArms, bins: int, is_plain: bool = False)
         tokens=breakdown.tokens(arm),
         latency_model=latency_model(arm),
         marked_share=breakdown.marked_share(arm),
+        unaltered_calls=breakdown.unaltered_calls(arm),
         cached_share=breakdown.cached_share(arm),
-        levels=swept,
-        knee=bend.level,
-        knee_place=bend.place,
-        slo=held,
-        sizing=sizing(sweep.need if sweep else None, held, swept, arm.run.manifest.scenario.is_remote(arm.name)),
+        levels=[_level_summary(level) for level in levels(arm)],
+        judged_level=held.judged_level,
+        knee=held.knee,
+        knee_place=held.knee_place,
+        slo=held.slo,
+        sizing=sizing(held.judged, arm),
         cascade=live_cascade(arm, whole),
     )

@@ -1,32 +1,31 @@
 """The one summary of a run. Every format shows these figures, and computes none of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jevtime.analysis.arm_summary import ArmSummary, GroupFigures, arm_summary, group_figures
-from jevtime.analysis.arm_warnings import ArmFacts
-from jevtime.analysis.arms import ArmData, RunArms
-from jevtime.analysis.choice import Choice, choose
-from jevtime.analysis.contest import Contest
-from jevtime.analysis.costs import decisions_per_s
-from jevtime.analysis.factors import GridSummary, grid_summaries
-from jevtime.analysis.groups import groups
-from jevtime.analysis.pairs import Pair, by_speed, highest, pairs, with_agreement
-from jevtime.analysis.quality import DEFAULT_BINS
-from jevtime.analysis.run_warnings import RunFacts
-from jevtime.analysis.sizing import BreakEven, break_evens
-from jevtime.analysis.tradeoffs import FrontierPoint, frontier
-from jevtime.analysis.warnings import Notice, warnings
+from jevtime.analysis.arm_summary import ArmSummary, GroupSummary, arm_summary, group_summary
+from jevtime.analysis.decide.capacity import capacity
+from jevtime.analysis.decide.choice import Choice, choose
+from jevtime.analysis.decide.factors import GridSummary, grid_summaries
+from jevtime.analysis.decide.frontier import FrontierPoint, frontier
+from jevtime.analysis.decide.pairs import Contest, Pair
+from jevtime.analysis.decide.sizing import BreakEven, break_evens
+from jevtime.analysis.explain.agreement import agreement
+from jevtime.analysis.explain.warnings import Notice, warnings
+from jevtime.analysis.figures.quality import DEFAULT_BINS, is_lopsided
+from jevtime.analysis.samples.groups import groups
+from jevtime.analysis.samples.rates import served_per_s
+from jevtime.analysis.samples.sample import RunSamples
 from jevtime.model.arrivals import ArrivalSource
 from jevtime.model.run import Pacing
 from jevtime.model.vocabulary import ArmOrder, StampSource
 
 
 class Group(Struct, frozen=True):
-    arms: dict[str, GroupFigures]
+    arms: dict[str, GroupSummary]
     pairs: list[Pair]
 
 
@@ -35,6 +34,9 @@ class About(Struct, frozen=True):
     cases: int  # in the file
     cases_sent: int
     cases_sha256: str
+    graded_questions: list[str]  # Overall accuracy is the mean over these.
+    balanced_questions: list[str]  # Their gold is lopsided, so their accuracy counts each label alike.
+    deadline_ms: float | None
     order: ArmOrder | None
     arrivals: Pacing
     replayed: ArrivalSource | None  # the log that gave the arrivals
@@ -66,76 +68,88 @@ class Summary(Struct, frozen=True):
     def in_order(self) -> list[tuple[str, ArmSummary]]:
         return [(name, self.arms[name]) for name in self.sorted_arms]
 
+    def gave_same_answers(self, one: str, other: str) -> bool:
+        return any(pair.same_answers and {pair.a, pair.b} == {one, other} for pair in self.pairs)
+
     def is_sweep(self) -> bool:
         return any(arm.levels for arm in self.arms.values())
 
 
 def summarise(
-    whole: RunArms,
+    whole: RunSamples,
     by: str | None = None,
     bins: int = DEFAULT_BINS,
     aggregate_only: bool = False,
     requirements: Sequence[str] = (),
 ) -> Summary:
-    arms = {name: arm_summary(arm, whole, bins) for name, arm in whole.arms.items()}
-    facts = [ArmFacts(data=whole.arms[name], figures=arm, may_quote=not aggregate_only) for name, arm in arms.items()]
-    compared = pairs(whole)
-    served_per_s = {name: _served_per_s(whole.arms[name], arm) for name, arm in arms.items()}
-    contest = Contest(whole, arms, compared)
-    parts = groups(whole, by, aggregate_only) if by else []
+    contest = Contest(whole)
+    choice = choose(contest, requirements)
     return Summary(
         run=_about(whole),
         partial=not whole.run.finished,
-        choice=choose(contest, requirements),
-        arms=arms,
-        sorted_arms=_sorted_arms(contest, served_per_s),
-        pairs=compared,
-        by_speed=by_speed(compared),
-        most_accurate=highest(compared, lambda pair: pair.accuracy),
-        most_in_time=highest(compared, lambda pair: pair.in_time),
-        break_even=break_evens(whole.run.manifest.scenario, arms, served_per_s),
-        grids=grid_summaries(whole, compared),
+        choice=choice,
+        arms={name: arm_summary(arm, whole, bins) for name, arm in whole.arms.items()},
+        sorted_arms=_sorted_arms(contest, choice.failing),
+        pairs=list(contest.pairs()),
+        by_speed=contest.best_first("speed") if choice.fastest else [],
+        most_accurate=choice.most_accurate.arms[0] if choice.most_accurate else None,
+        most_in_time=choice.most_in_time.arms[0] if choice.most_in_time else None,
+        break_even=break_evens(contest.arms),
+        grids=grid_summaries(contest, choice.advice),
         frontier=frontier(whole),
         by=by,
-        groups={value: _group(part, bins) for value, part in parts},
-        warnings=warnings(RunFacts(data=whole, may_quote=not aggregate_only), facts),
+        groups={value: _group(part, bins) for value, part in _groups(whole, by, aggregate_only)},
+        warnings=list(warnings(whole, may_quote=not aggregate_only)),
     )
 
 
-def in_full(summary: Summary, whole: RunArms, aggregate_only: bool) -> Summary:
-    """With the agreement between arms, for the JSON and the quality report."""
-    parts = groups(whole, summary.by, aggregate_only) if summary.by else []
+def in_full(summary: Summary, whole: RunSamples, aggregate_only: bool) -> Summary:
+    """With the agreement between arms, which with many arms is much work, and which the usual report does not show."""
     completed = {
-        value: replace(summary.groups[value], pairs=with_agreement(part, summary.groups[value].pairs))
-        for value, part in parts
+        value: replace(summary.groups[value], pairs=_with_agreement(part, summary.groups[value].pairs))
+        for value, part in _groups(whole, summary.by, aggregate_only)
     }
-    return replace(summary, pairs=with_agreement(whole, summary.pairs), groups=completed)
+    return replace(summary, pairs=_with_agreement(whole, summary.pairs), groups=completed)
 
 
-def _sorted_arms(contest: Contest, served_per_s: dict[str, float | None]) -> list[str]:
+def _groups(whole: RunSamples, by: str | None, aggregate_only: bool) -> Iterable[tuple[str, RunSamples]]:
+    """Of a sweep, each arm at the load at which it is judged."""
+    judged = RunSamples(whole.index, {name: capacity(arm).judged for name, arm in whole.arms.items()})
+    return groups(judged, by, aggregate_only) if by else []
+
+
+def _with_agreement(whole: RunSamples, pairs: list[Pair]) -> list[Pair]:
+    sides = Contest(whole).sides
+    return [
+        replace(
+            pair, agreement={question: agreement(sides(pair.a, pair.b), question) for question in whole.index.questions}
+        )
+        for pair in pairs
+    ]
+
+
+def _sorted_arms(contest: Contest, failing: list[str]) -> list[str]:
     """In a sweep, the one that serves the most comes first."""
-    if contest.is_sweep:
-        return sorted(contest.arms, key=lambda name: -(served_per_s[name] or 0))
+    if contest.run.manifest.sweep:
+        return sorted(contest.arms, key=lambda name: -(served_per_s(contest.arms[name]) or 0))
     fastest_first = contest.best_first("speed")
-    others = [name for name in contest.arms if name not in fastest_first]
-    return sorted(fastest_first, key=contest.failing.__contains__) + others
+    return sorted(fastest_first, key=failing.__contains__) + [
+        name for name in contest.arms if name not in fastest_first
+    ]
 
 
-def _served_per_s(arm: ArmData, figures: ArmSummary) -> float | None:
-    if figures.slo:
-        return figures.slo.held
-    if figures.levels:
-        return max(level.throughput.compliant_per_s or 0 for level in figures.levels) or None
-    return decisions_per_s(arm, figures.throughput)
-
-
-def _about(whole: RunArms) -> About:
+def _about(whole: RunSamples) -> About:
     manifest = whole.run.manifest
     return About(
         created=manifest.created,
         cases=len(whole.run.cases),
         cases_sent=len(whole.sent_cases),
         cases_sha256=manifest.cases_sha256,
+        graded_questions=whole.index.graded_questions,
+        balanced_questions=[
+            name for number, name in enumerate(whole.index.questions) if is_lopsided(whole.index, number)
+        ],
+        deadline_ms=manifest.scenario.load.deadline_ms,
         order=manifest.order,
         arrivals=whole.run.arrivals,
         replayed=manifest.replayed,
@@ -148,5 +162,5 @@ def _about(whole: RunArms) -> About:
     )
 
 
-def _group(part: RunArms, bins: int) -> Group:
-    return Group(arms={name: group_figures(arm, part, bins) for name, arm in part.arms.items()}, pairs=pairs(part))
+def _group(part: RunSamples, bins: int) -> Group:
+    return Group({name: group_summary(arm, arm, bins) for name, arm in part.arms.items()}, list(Contest(part).pairs()))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from jevtime.analysis.arms import RunArms, sort_by_arm
-from jevtime.analysis.cascade import Cascade, plan_cascade
-from jevtime.analysis.groups import groups_of_scored
-from jevtime.analysis.quality import DEFAULT_BINS
+from jevtime.analysis.decide.capacity import capacity
+from jevtime.analysis.decide.cascade import Cascade, plan_cascade
+from jevtime.analysis.figures.quality import DEFAULT_BINS
+from jevtime.analysis.samples.groups import groups_of_scored
+from jevtime.analysis.samples.sample import RunSamples, sort_by_arm
 from jevtime.analysis.summary import Summary, in_full, summarise
 from jevtime.log.folder import SUMMARY, read_cases, read_manifest, replace_file
 from jevtime.log.reader import read_attempt_blocks, read_attempts, read_records, read_run
@@ -22,11 +22,14 @@ from jevtime.model.errors import InputError, hint
 from jevtime.model.question import Answer, Question
 from jevtime.model.records import Event
 from jevtime.model.run import RunData
-from jevtime.model.scenario import Load
+from jevtime.model.scenario import Load, Sweep
+from jevtime.model.units import parse_rate
 from jevtime.model.wall_clock import starts_unix_s
 from jevtime.report.formats import View, csv_attempts, lists_attempts, renderer
 from jevtime.report.formats.json import as_json
 from jevtime.scenario.file import convert
+
+Amount = str | float | None  # As it would be typed, or as a number in the usual unit.
 
 
 class Run:
@@ -34,18 +37,18 @@ class Run:
         self.path = Path(path)
         self._manifest = read_manifest(self.path)
         self._requirements: Sequence[str] = ()
+        self._need: float | None = None
         self._summaries: dict[tuple[str | None, int, bool], Summary] = {}
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
     def summary(
-        self, by: str | None = None, deadline: str | float | None = None, require: Sequence[str] = ()
+        self, by: str | None = None, deadline: Amount = None, require: Sequence[str] = (), need: Amount = None
     ) -> dict[str, Any]:
         """What `report --format json` prints."""
-        return msgspec.json.decode(
-            msgspec.json.encode(self.with_deadline(deadline).requiring(require).in_full(by)), type=dict[str, Any]
-        )
+        summary = self.judged_by(deadline, require, need).in_full(by)
+        return msgspec.json.decode(msgspec.json.encode(summary), type=dict[str, Any])
 
     def attempts(self, warmup: bool = False) -> Iterator[dict[str, Any]]:
         """Each attempt's record, with every field, its case's id, `interval_ms` and `start_unix_s`."""
@@ -63,40 +66,40 @@ class Run:
                     yield fields
 
     def report(
-        self, format: str = "table", deadline: str | float | None = None, require: Sequence[str] = (), **options: Any
+        self,
+        format: str = "table",
+        deadline: Amount = None,
+        require: Sequence[str] = (),
+        need: Amount = None,
+        **options: Any,
     ) -> str:
         """What `jevtime report` prints. The options are its flags: by, quality, detail, aggregate_only, bins, chart."""
-        return "".join(self.with_deadline(deadline).requiring(require).rendered(format, **options))
+        return "".join(self.judged_by(deadline, require, need).rendered(format, **options))
 
     @cached_property
     def data(self) -> RunData:
         return replace(read_run(self.path), manifest=self._manifest)
 
-    def with_deadline(self, deadline: str | float | None) -> "Run":
-        """The same run, judged by this deadline in place of any that it was made with."""
-        if deadline is None:
+    def judged_by(self, deadline: Amount = None, require: Sequence[str] | None = None, need: Amount = None) -> "Run":
+        """The same run, with this deadline and volume in place of its own, and choosing within these limits."""
+        if deadline is None and not require and need is None:
             return self
-        if self._manifest.sweep:
-            raise InputError("a sweep keeps the deadline that it was made with, since that may have steered it")
-        scenario = self._manifest.scenario
-        load = replace(scenario.load, deadline=convert({"deadline": deadline}, Load, "load").deadline)
         other = Run(self.path)
-        other._manifest = replace(self._manifest, scenario=replace(scenario, load=load))
-        other._requirements = self._requirements
-        return other
-
-    def requiring(self, limits: Sequence[str] | None) -> "Run":
-        """The same run, whose reports choose among the arms that meet these limits."""
-        if not limits:
-            return self
-        other = copy(self)
-        other._requirements = [limits] if isinstance(limits, str) else limits
-        other._summaries = {}
+        other._manifest, other._need = self._manifest, needed_rate(need) or self._need
+        other._requirements = [require] if isinstance(require, str) else require or self._requirements
+        if deadline is not None:
+            if self._manifest.sweep:
+                raise InputError("a sweep keeps the deadline that it was made with, since that may have steered it")
+            scenario = self._manifest.scenario
+            load = replace(scenario.load, deadline=convert({"deadline": deadline}, Load, "load").deadline)
+            other._manifest = replace(self._manifest, scenario=replace(scenario, load=load))
+        if "data" in vars(self):  # The log need not be read again.
+            other.data = replace(self.data, manifest=other._manifest)
         return other
 
     @cached_property
-    def arms(self) -> RunArms:
-        return sort_by_arm(self.data)
+    def arms(self) -> RunSamples:
+        return sort_by_arm(self.data, self._need)
 
     def summarised(self, by: str | None = None, bins: int = DEFAULT_BINS, aggregate_only: bool = False) -> Summary:
         if not isinstance(by, str | None) or not 1 <= bins <= 100:
@@ -143,10 +146,17 @@ class Run:
         if first == fallback:
             raise InputError("--first and --fallback are the same arm")
         names = list(self.arms.index.questions)
-        question = question or names[self.arms.index.first_graded() or 0]
+        question = question or (self.arms.index.graded_questions or names)[0]
         if question not in names:
             raise InputError(f"{self.path} has no question {question!r}; {hint(question, names)}")
-        return plan_cascade(self.arms.named(first), self.arms.named(fallback), question, goal, share, seed)
+        of_first, of_fallback = (capacity(self.arms.named(name)).judged for name in (first, fallback))
+        return plan_cascade(of_first, of_fallback, question, goal, share, seed)
+
+
+def needed_rate(need: Amount) -> float | None:
+    """A volume such as `100000/day`, in decisions a second."""
+    sweep: Sweep = convert({"need": parse_rate(need) if isinstance(need, str) else need}, Sweep, "")
+    return sweep.need
 
 
 def _by_question(names: dict[str, dict[str, str]], answers: tuple[Answer, ...]) -> dict[str, dict[str, Any]]:

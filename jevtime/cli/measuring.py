@@ -16,6 +16,7 @@ from jevtime.cli.options import (
     Limit,
     MaxCalls,
     MaxCost,
+    Need,
     Out,
     Precision,
     Rate,
@@ -52,6 +53,7 @@ def run(
     precision: Precision = None,
     deadline: Deadline = None,
     require: Require = None,
+    need: Need = None,
     max_cost: MaxCost = None,
     max_calls: MaxCalls = None,
     timeout: Timeout = None,
@@ -65,7 +67,7 @@ def run(
     from jevtime.api.measure import make_plan
 
     plan = make_plan(scenario, arms or (), limit, load_options(context))
-    perform(plan, scenario.stem, out, resume, ray, dry_run, requirements=require or ())
+    perform(plan, scenario.stem, out, resume, ray, dry_run, requirements=require or (), need=need)
 
 
 def sweep(
@@ -95,22 +97,18 @@ def sweep(
 ) -> None:
     """Find how much load each arm holds."""
     from jevtime.api.measure import make_plan
-    from jevtime.model.limits import parse_slo
+    from jevtime.api.runs import needed_rate
     from jevtime.model.scenario import Level, Sweep
-    from jevtime.model.units import parse_rate
     from jevtime.scenario.file import convert
 
     if concurrency and rate:
         raise InputError("give --concurrency or --rate, not both")
-    if slo is not None:
-        parse_slo(slo)
     key, listed = ("rate", rate) if rate else ("concurrency", concurrency or ("" if slo else "1,2,4,8,16,32"))
     levels = tuple(convert({key: word}, Level, "sweep") for word in listed.replace(",", " ").split())
     if not (levels or slo):
         raise InputError(f"--{key} lists no level")
     if need and not slo:
         raise InputError("--need goes with --slo, which says what one replica must hold")
-    needed_rate = convert({"need": parse_rate(need)}, Sweep, "sweep").need if need else None
     load = {name: value for name, value in load_options(context).items() if name not in ("concurrency", "rate")}
-    plan = make_plan(scenario, arms or (), limit, load, Sweep(levels=levels, slo=slo, need=needed_rate))
+    plan = make_plan(scenario, arms or (), limit, load, Sweep(levels=levels, slo=slo, need=needed_rate(need)))
     perform(plan, f"{scenario.stem}-sweep", out, resume, ray, dry_run)

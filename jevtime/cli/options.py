@@ -25,6 +25,7 @@ Deadline = Annotated[str | None, Option(metavar="300ms", help="Count the verdict
 Require = Annotated[
     list[str] | None, Option(metavar="LIMIT", help="Choose among the judges that meet it: 'accuracy>=90%'. Repeatable.")
 ]
+Need = Annotated[str | None, Option(metavar="20/s", help="Cost every judge at this volume. Also 100000/day.")]
 Precision = Annotated[str | None, Option(metavar="5%", help="Go on until the ratios are known this well.")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="Spend no more than this on all judges together.")]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="Make no more than N calls to each judge.")]

@@ -91,7 +91,7 @@ def say_blocks(blocks: Iterable["Block"]) -> None:
 
 
 def warn(summary: "Summary") -> None:
-    from jevtime.report.text.warnings import warnings
+    from jevtime.report.text.how_sure.warnings import warnings
 
     if summary.warnings:
         say("")

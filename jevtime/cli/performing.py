@@ -22,12 +22,17 @@ def perform(
     ray: str | None = None,
     dry_run: bool = False,
     requirements: Sequence[str] = (),
+    need: str | None = None,
 ) -> None:
     from jevtime.cli.progress import progress
-    from jevtime.model.limits import parse_requirements
     from jevtime.runner.coordinator.launch import Options, launch
 
-    parse_requirements(requirements, plan.arms, plan.scenario.questions, plan.load.deadline_ms)  # before any is sent
+    if requirements or need:  # A bad one is refused before anything is sent.
+        from jevtime.analysis.decide.limits import parse_requirements
+        from jevtime.api.runs import needed_rate
+
+        parse_requirements(requirements, plan.scenario)
+        needed_rate(need)
     if dry_run:
         _forecast(plan)
         return
@@ -35,7 +40,7 @@ def perform(
         ending = launch(plan, Options(out=out, label=label, resume=resume, ray=ray, observer=observer))
     from jevtime.api.runs import Run
 
-    finished = Run(ending.folder).requiring(requirements)
+    finished = Run(ending.folder).judged_by(require=requirements, need=need)
     summary = finished.summarised()
     say("")
     try:

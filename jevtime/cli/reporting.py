@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from jevtime.cli.options import Deadline, Output, Require, RunFolder
+from jevtime.cli.options import Deadline, Need, Output, Require, RunFolder
 from jevtime.cli.output import PLAIN_FORMATS, emit, format_for, has_colour, say_blocks, show, warn
 from jevtime.model.errors import InputError
 
@@ -22,6 +22,7 @@ def report(
     by: Annotated[str | None, Option(metavar="COLUMN", help="Split by a case column, hour or client_host.")] = None,
     deadline: Deadline = None,
     require: Require = None,
+    need: Need = None,
     quality: Annotated[bool, Option("--quality", help="Add accuracy, calibration and agreement in full.")] = False,
     detail: Annotated[bool, Option("--detail", help="Add p99, phases, the client and the method.")] = False,
     aggregate_only: Annotated[bool, Option("--aggregate-only", help="No case text, reply or per-case value.")] = False,
@@ -35,7 +36,7 @@ def report(
     format = format_for(format, output, FORMATS, usual="svg" if chart else "table")
     if chart and format != "svg":
         raise InputError("--chart goes with --format svg")
-    opened = Run(run).with_deadline(deadline).requiring(require)
+    opened = Run(run).judged_by(deadline, require, need)
     colour = output is None and has_colour(sys.stdout)
     emit(
         opened.rendered(format, by, bins, aggregate_only, quality=quality, detail=detail, chart=chart, colour=colour),
@@ -52,9 +53,9 @@ def compare(
     output: Output = None,
 ) -> None:
     """Say what changed between two runs."""
-    from jevtime.analysis.compare import compare as compare_runs
+    from jevtime.analysis.decide.compare import compare as compare_runs
     from jevtime.api.runs import Run
-    from jevtime.report.text.comparison import comparison
+    from jevtime.report.text.what_changed.comparison import changes, opening
 
     format = format_for(format, output, (*PLAIN_FORMATS, "html"))
     compared = compare_runs(Run(a).arms, Run(b).arms)
@@ -63,7 +64,7 @@ def compare(
 
         emit([render_comparison(compared, a=str(a), b=str(b))], output)
     else:
-        show(comparison(compared), compared, format, output)
+        show([*opening(compared), *changes(compared)], compared, format, output)
 
 
 def check(
@@ -77,47 +78,54 @@ def check(
         str | None, Option(metavar="ARM", help="The sharpest gate: hold the run's other arms to this one.")
     ] = None,
     deadline: Deadline = None,
+    need: Need = None,
+    strict: Annotated[bool, Option("--strict", help="Against a baseline, also fail what is unsure.")] = False,
+    only: Annotated[
+        str | None, Option(metavar="accuracy,coverage", help="Hold just these figures to the baseline.")
+    ] = None,
     tolerance: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A sure regression to let pass.")] = 5,
-    margin: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="A regression to rule out.")] = 25,
+    margin: Annotated[float, Option(metavar="PERCENT", min=0, max=1000, help="What --strict must rule out.")] = 25,
     format: Annotated[str | None, Option(metavar="NAME", help="table, json, md or junit.")] = None,
     output: Output = None,
 ) -> None:
-    """Exit with 1 unless a run surely meets its requirements."""
-    from jevtime.analysis import gate
+    """Exit with 1 if a run is surely worse than its baseline, or not shown to meet its limits."""
+    from jevtime.analysis.decide import gate
     from jevtime.api.runs import Run
     from jevtime.report.formats import junit
-    from jevtime.report.text.findings import findings, lines_of
-
-    def analysed(folder: Path) -> gate.AnalysedRun:
-        return gate.AnalysedRun(Run(folder).with_deadline(deadline).arms)
+    from jevtime.report.text.what_changed import gate as text
 
     format = format_for(format, output, (*PLAIN_FORMATS, "junit"))
     if not (require or baselines or baseline_arm):
         raise InputError("nothing to check: add --require 'p95<300ms', --baseline RUN or --baseline-arm ARM")
     if baselines and baseline_arm:
         raise InputError("give --baseline or --baseline-arm, not both")
+    if only and not (baselines or baseline_arm):
+        raise InputError("--only goes with --baseline or --baseline-arm")
     if not tolerance + margin >= 0:
         raise InputError("--tolerance and --margin are numbers")
+    folders = [run, *dict.fromkeys(map(Path.resolve, baselines or []))]
+    subject, *earlier = (Run(folder).judged_by(deadline, need=need).arms for folder in folders)
     wanted = gate.Gate(
         requirements=require or [],
-        baselines=[analysed(folder) for folder in dict.fromkeys(map(Path.resolve, baselines or []))],
+        baselines=earlier,
         baseline_arm=baseline_arm,
         tolerance=tolerance / 100,
         margin=margin / 100,
+        is_strict=strict,
+        only=only.split(",") if only else (),
     )
-    subject = analysed(run)
-    checked = gate.check(subject, wanted)
-    if not checked:
+    if not (lines := gate.check(subject, wanted)):
         raise InputError("nothing to check: sweeps are compared only by a limit, as in --require 'slo_rate>=0.9x'")
-    lines = lines_of(checked, subject.figures)
-    blocks = list(findings(checked, subject.figures))
+    simulated = [name for name, arm in subject.arms.items() if arm.is_simulated]
+    written = [text.written(line, simulated) for line in lines]
+    blocks = list(text.gate(lines, written))
     if format == "junit":
-        emit([junit.draw(lines)], output)
+        emit([junit.draw(written)], output)
     else:
-        show(blocks, lines, format, output)
-    if output:  # so that a job's log says why it failed
+        show(blocks, written, format, output)
+    if output:  # A job's log then says why it failed.
         say_blocks(blocks)
-    raise Exit(any(finding.verdict != "holds" for finding in checked))
+    raise Exit(not all(line.passed for line in lines))
 
 
 def cascade(
@@ -128,11 +136,12 @@ def cascade(
     question: Annotated[str | None, Option(metavar="NAME", help="Default: the first with gold labels.")] = None,
     selection: Annotated[float, Option(metavar="SHARE", min=0.05, max=0.95, help="Clusters that choose.")] = 0.5,
     seed: Annotated[int, Option(metavar="N", min=0, help="Of the split.")] = 0,
+    need: Need = None,
     format: Format = "table",
 ) -> None:
     """Work out a confidence cascade from two arms of a run."""
     from jevtime.api.runs import Run
-    from jevtime.report.text.cascade import cascade as told
+    from jevtime.report.text.which_one.cascade import cascade as told
 
-    planned = Run(run).cascade(first, fallback, question, goal, selection, seed)
+    planned = Run(run).judged_by(need=need).cascade(first, fallback, question, goal, selection, seed)
     show(told(planned), planned, format)

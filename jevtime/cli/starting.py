@@ -17,6 +17,7 @@ from jevtime.cli.options import (
     Limit,
     MaxCalls,
     MaxCost,
+    Need,
     Out,
     Precision,
     Rate,
@@ -57,6 +58,7 @@ def time(
     precision: Precision = None,
     deadline: Deadline = None,
     require: Require = None,
+    need: Need = None,
     max_cost: MaxCost = None,
     max_calls: MaxCalls = None,
     timeout: Timeout = None,
@@ -85,6 +87,7 @@ def time(
         resume,
         dry_run=dry_run,
         requirements=require or (),
+        need=need,
     )
 
 

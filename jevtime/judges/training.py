@@ -18,8 +18,10 @@ from jevtime.model.case import Case
 from jevtime.model.errors import InputError
 from jevtime.model.question import Question
 from jevtime.model.table import Array
-from jevtime.stats.basics import Interval, mean, ratio, wilson
+from jevtime.stats.basics import Interval, mean, ratio
 from jevtime.stats.confidence import split_clusters
+from jevtime.stats.estimate import Origin
+from jevtime.stats.estimators import interval_of, share
 
 Targets = dict[int, Array]  # by case: a probability for each option
 _LEAST_EPOCHS = 2
@@ -144,7 +146,7 @@ def _grade(said: dict[int, int], gold: Targets, targets: Targets, trained_on: in
         trained_on=trained_on,
         held_out=max(len(right), len(agreed)),
         accuracy=mean(right),
-        accuracy_ci=wilson(int(right.sum()), len(right)),
+        accuracy_ci=interval_of(share(right, Origin.independent(len(right)))),
         baseline=ratio(np.bincount(labels).max(initial=0), len(labels)),
         agreement=mean(agreed),
     )

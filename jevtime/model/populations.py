@@ -11,38 +11,10 @@ import math
 from functools import cached_property
 
 import numpy as np
-from msgspec import Struct
 
 from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE
-from jevtime.model.run import Timeline
 from jevtime.model.table import Array, Attempts
 from jevtime.model.vocabulary import COMPLETE, MAY_HAVE_BEEN_READ, Population
-
-
-class Waits(Struct, frozen=True):
-    """The latencies of one population, in the order in which they were due."""
-
-    ms: Array
-    least_ms: Array  # less than `ms` where that is only an upper bound
-    cases: Array
-    clusters: Array
-    seconds: Array  # when each was due; NaN where a log does not say
-    right: Array  # 1 or 0; NaN where the case has no gold label
-
-    def __len__(self) -> int:
-        return len(self.ms)
-
-    @property
-    def length_s(self) -> float:
-        return float(self.seconds[-1] - self.seconds[0]) if len(self) else 0
-
-    def where(self, chosen: Array) -> "Waits":
-        if chosen.all():
-            return self
-        return Waits(**{name: getattr(self, name)[chosen] for name in self.__struct_fields__})
-
-    def answered(self) -> "Waits":
-        return self.where(np.isfinite(self.ms))
 
 
 class Scored:
@@ -112,34 +84,6 @@ class Scored:
         else:
             slack_ns = rows.slack_ns
         return np.asarray(np.fmin(np.nan_to_num(slack_ns), self.latency_ns(population)))
-
-    def waits(self, population: Population, run: Timeline) -> Waits:
-        rows = self.members(population)
-        seconds = run.seconds_into(rows)
-        order = np.argsort(seconds, kind="stable")
-        cases = rows.case[order]
-        ms = self.latency_ns(population)[order] / 1e6
-        slack_ns = self.slack_ns(population)
-        right = rows.right[order]
-        if len(self.learnt_cases):
-            right = np.where(np.isin(cases, self.learnt_cases), np.nan, right)
-        waits = Waits(
-            ms=ms,
-            least_ms=ms - slack_ns[order] / 1e6 if slack_ns.any() else ms,
-            cases=cases,
-            clusters=run.clusters[cases],
-            seconds=seconds[order],
-            right=right,
-        )
-        return waits.where(~np.isnan(ms))
-
-    def decision_order(self, run: Timeline) -> Array:
-        """Sorts the finished decisions by when they were due."""
-        return np.argsort(run.seconds_into(self.decided), kind="stable")
-
-    def verdict_flags(self, run: Timeline) -> Array:
-        """For each finished decision, in that order: whether it got a verdict."""
-        return np.asarray(self.decided.outcome.among("compliant")[self.decision_order(run)])
 
     def unpriced(self) -> Attempts:
         """The attempts of the first pass that may have been billed, and whose cost is unknown."""

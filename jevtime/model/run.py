@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from jevtime.model.case import Case
 from jevtime.model.pairwise import verdicts
@@ -27,13 +26,15 @@ class KeptAnswers(Struct, frozen=True, gc=False):
     original: tuple[Answer, ...]
 
 
-class Timeline(Struct, dict=True):
-    """What was sent and when. It is all that a run in progress needs to know of itself."""
-
+class RunData(Struct, dict=True):
+    manifest: Manifest
     cases: list[Case]
     segments: list[Segment]
     attempts: Attempts
     spans: Spans  # all have ends
+    kept: dict[int, KeptAnswers]  # by row number
+    examples: list[Attempt]  # the first few of each arm and reason that were not compliant
+    events: list[tuple[int, Event]]
 
     @cached_property
     def clusters(self) -> Array:
@@ -41,10 +42,6 @@ class Timeline(Struct, dict=True):
         numbers: dict[tuple[bool, str], int] = {}
         keys = ((case.cluster is None, case.cluster or case.id) for case in self.cases)
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-
-    @cached_property
-    def arms_with_cached_input(self) -> set[str]:
-        return set(self.attempts.where(self.attempts.cached_tokens > 0).arm.counts())
 
     @cached_property
     def _segment_origins_ns(self) -> Array:
@@ -60,13 +57,6 @@ class Timeline(Struct, dict=True):
     def seconds_into(self, rows: Attempts) -> Array:
         """When each row's decision was due."""
         return np.asarray((rows.due_ns + self._segment_origins_ns[rows.segment]) / 1e9)
-
-
-class RunData(Timeline):
-    manifest: Manifest
-    kept: dict[int, KeptAnswers]  # by row number
-    examples: list[Attempt]  # the first few of each arm and reason that were not compliant
-    events: list[tuple[int, Event]]
 
     @property
     def finished(self) -> bool:
@@ -123,7 +113,8 @@ class RunBuilder:
                 self.segments.append(record)
 
     def _right(self, attempt: Attempt) -> float | None:
-        if (gold := self._gold[attempt.case]) is None:
+        is_only_timed = attempt.marker and attempt.outcome == "compliant" and not attempt.answers
+        if (gold := self._gold[attempt.case]) is None or is_only_timed:
             return None
         answers = verdicts(self._questions, attempt.answers, attempt.original) if attempt.original else attempt.answers
         return 1.0 if answers and answers[self._graded].label == gold else 0.0
@@ -137,10 +128,14 @@ class RunBuilder:
                 if self._example_counts[attempt.arm, attempt.reason] <= _EXAMPLES:
                     self.examples.append(attempt)
 
-    def build(self) -> Timeline:
-        return Timeline(cases=self._cases, segments=self.segments, attempts=self.table.build(), spans=self.spans)
-
     def build_run(self, manifest: Manifest) -> RunData:
         return RunData(
-            **asdict(self.build()), manifest=manifest, kept=self.kept, examples=self.examples, events=self.events
+            manifest=manifest,
+            cases=self._cases,
+            segments=self.segments,
+            attempts=self.table.build(),
+            spans=self.spans,
+            kept=self.kept,
+            examples=self.examples,
+            events=self.events,
         )

@@ -1,1 +1,1 @@
-"""Figures into words, tables and charts. Nothing here computes one."""
+"""SampleSummary into words, tables and charts. Nothing here computes one."""

@@ -61,6 +61,8 @@ def times(value: float | None) -> str:
     """A ratio, to three digits."""
     if value is None:
         return NOTHING
+    if math.isinf(value):
+        return "any"
     return f"{value:.3g}" if value < 0.1 else f"{value:,.{_decimals(value, {100: 0, 10: 1}, 2)}f}"
 
 
@@ -72,12 +74,6 @@ def percent_change(ratio: float | None) -> str:
 
 def points(difference: float | None) -> str:
     return NOTHING if difference is None else f"{difference * 100:+z.1f} pt"
-
-
-def rounded_up(value: float, unit: str) -> str:
-    """A margin, which must not read smaller than it is."""
-    hundredths = value * 100
-    return f"{math.ceil(hundredths) if hundredths > 3 else math.ceil(hundredths * 10) / 10:g}{unit}"
 
 
 def between(interval: tuple[float, float] | None, shown: Callable[[float], str] = number) -> str:

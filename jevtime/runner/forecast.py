@@ -11,7 +11,6 @@ from jevtime.dialects.code import CodeArm
 from jevtime.dialects.dialect import Dialect
 from jevtime.model.endpoint import address_of
 from jevtime.model.errors import InputError
-from jevtime.model.limits import check_deadline, parse_slo
 from jevtime.model.marker import make_marker
 from jevtime.model.secrets import MASK
 from jevtime.runner.keys import headers_of, masker_of
@@ -47,11 +46,10 @@ def check_plan(plan: Plan) -> None:
         if len(set(addresses)) < len(addresses):
             raise InputError("two arms that would run together start different servers on one port")
     if plan.sweep and plan.sweep.slo:
-        limits = parse_slo(plan.sweep.slo)
-        check_deadline(limits, plan.load.deadline_ms)
-        if any(limit.figure == "right_on_time" for limit in limits) and not any(
-            any(case.labels) for case in plan.cases
-        ):
+        from jevtime.analysis.decide.limits import parse_slo  # numpy is slow to import.
+
+        figures = [limit.figure.name for limit in parse_slo(plan.sweep.slo, scenario)]
+        if "right_on_time" in figures and not any(any(case.labels) for case in plan.cases):
             raise InputError("a limit on right_on_time needs gold labels")
     if plan.load.precision and plan.sweep:
         raise InputError("precision does not go with a sweep")

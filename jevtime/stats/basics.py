@@ -1,4 +1,4 @@
-"""Percentiles, shares and their intervals."""
+"""Percentiles, means and other plain arithmetic."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,6 @@ import numpy as np
 from jevtime.model.table import Array
 
 Interval = tuple[float, float]
-Z_95 = NormalDist().inv_cdf(0.975)
 _NORMAL_FROM_DEGREES = 2000
 
 
@@ -44,29 +43,19 @@ def median(values: Array) -> float | None:
     return quantiles(values, [0.5])[0]
 
 
-def wilson(successes: float, trials: float, z: float = Z_95) -> Interval | None:
-    if not trials:
-        return None
-    centre = successes + z**2 / 2
-    half = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
-    low = (centre - half) / (trials + z**2) if successes else 0.0
-    high = (centre + half) / (trials + z**2) if successes < trials else 1.0
-    return low, high
-
-
-def student(degrees: float, miss: float = 0.05) -> float:
-    """The point of Student's t that is passed, on either side, in a share `miss` of tries."""
+def t_quantile(degrees: float, alpha: float) -> float:
+    """The point of Student's t that is passed, on either side, in a share `alpha` of tries."""
     if degrees > _NORMAL_FROM_DEGREES:
-        return NormalDist().inv_cdf(1 - miss / 2)
-    return _student(max(1, math.floor(degrees + 1e-9)), miss)
+        return NormalDist().inv_cdf(1 - alpha / 2)
+    return _t_quantile(max(1, math.floor(degrees + 1e-9)), alpha)
 
 
 @lru_cache(maxsize=4096)
-def _student(degrees: int, miss: float) -> float:
+def _t_quantile(degrees: int, alpha: float) -> float:
     """With t = sqrt(degrees) tan(a), the density of a is a power of its cosine."""
     edges = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(degrees)), 4001)
     area = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (degrees - 1))
-    return math.sqrt(degrees) * math.tan(float(np.interp((1 - miss) * area[-1], area, edges[1:])))
+    return math.sqrt(degrees) * math.tan(float(np.interp((1 - alpha) * area[-1], area, edges[1:])))
 
 
 def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jevtime.model.table import Array
-from jevtime.stats.basics import mean, ratio
+from jevtime.stats.basics import ratio
 
 
 def cross_table(rows: Array, columns: Array, options: int) -> Array:
@@ -13,30 +13,6 @@ def cross_table(rows: Array, columns: Array, options: int) -> Array:
     size = options + 1
     cells = (rows % size) * size + columns % size  # the remainder turns -1 into the last
     return np.bincount(cells, minlength=size * size).reshape(size, size)
-
-
-def precision_recall_f1(table: Array, option: int) -> tuple[float | None, float | None, float | None]:
-    hits = int(table[option, option])
-    said = int(table[:, option].sum())
-    present = int(table[option].sum())
-    return ratio(hits, said), ratio(hits, present), ratio(2 * hits, said + present)
-
-
-def macro(table: Array) -> tuple[float | None, float | None, float | None]:
-    """Means over the options that occur as gold or as an answer. An undefined term counts as 0."""
-    precisions, recalls, f1s = [], [], []
-    for option in range(len(table) - 1):
-        precision, recall, f1 = precision_recall_f1(table, option)
-        if f1 is not None:
-            precisions.append(precision or 0)
-            recalls.append(recall or 0)
-            f1s.append(f1)
-    return mean(np.array(precisions)), mean(np.array(recalls)), mean(np.array(f1s))
-
-
-def balanced_accuracy(table: Array) -> float | None:
-    present = table.sum(axis=1)
-    return mean(table.diagonal()[present > 0] / present[present > 0])
 
 
 def kappa(table: Array) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from jevtime.model.table import Array
-from jevtime.stats.basics import Interval, mean, ratio, student
+from jevtime.stats.basics import mean, ratio
 
 _FLOOR = 1e-4  # rounded probabilities are often exactly 0
 
@@ -30,17 +30,20 @@ class Spread(Struct, frozen=True):
     histogram: list[int]  # 20 equal bins
 
 
-def brier(probabilities: Array, gold: Array) -> float | None:
-    """On the second option for two options; summed over the options otherwise."""
+def squared_errors(probabilities: Array, gold: Array) -> Array:
+    """Each case's part in the Brier score: on the second option of two, or else summed over the options."""
     option_count = probabilities.shape[1]
-    is_gold = gold[:, None] == np.arange(option_count)
-    errors = (probabilities - is_gold) ** 2
-    return mean(errors[:, 1] if option_count == 2 else errors.sum(axis=1))
+    errors = (probabilities - (gold[:, None] == np.arange(option_count))) ** 2
+    return np.asarray(errors[:, 1] if option_count == 2 else errors.sum(axis=1))
+
+
+def band_of(confidence: Array, edges: Sequence[float]) -> Array:
+    """Each band includes its lower edge; the last includes both."""
+    return np.searchsorted(edges[1:-1], confidence + 1e-9)
 
 
 def bands(confidence: Array, right: Array, edges: Sequence[float]) -> list[Band]:
-    """Each band includes its lower edge; the last includes both."""
-    places = np.searchsorted(edges[1:-1], confidence + 1e-9)
+    places = band_of(confidence, edges)
     binned = []
     for index, (low, high) in enumerate(pairwise(edges)):
         inside = places == index
@@ -55,9 +58,10 @@ def equal_edges(bins: int) -> list[float]:
     return [index / bins for index in range(bins + 1)]
 
 
-def calibration_error(binned: Sequence[Band]) -> float | None:
-    gaps = sum(band.n * abs((band.confidence or 0) - (band.accuracy or 0)) for band in binned)
-    return ratio(gaps, sum(band.n for band in binned))
+def calibration_errors(confidence: Array, right: Array, bins: int) -> Array:
+    """Each case's part in the calibration error, which is their mean."""
+    places = band_of(confidence, equal_edges(bins))
+    return np.asarray((confidence - right) * np.sign(np.bincount(places, confidence - right))[places])
 
 
 def ranked_pairs(scores: Array, positive: Array, clusters: Array) -> tuple[Array, Array]:
@@ -78,19 +82,9 @@ def ranked_pairs(scores: Array, positive: Array, clusters: Array) -> tuple[Array
     return ordered, cluster_positives * cluster_negatives
 
 
-def auroc(scores: Array, positive: Array, clusters: Array | None = None) -> float | None:
-    """Pooled; or with `clusters`, within each of them, weighted by pairs."""
-    ordered, pairs = ranked_pairs(scores, positive, np.zeros(len(scores)) if clusters is None else clusters)
+def pooled_auroc(scores: Array, positive: Array) -> float | None:
+    ordered, pairs = ranked_pairs(scores, positive, np.zeros(len(scores)))
     return ratio(ordered.sum(), pairs.sum())
-
-
-def jackknife(whole: float | None, left_out: Sequence[float | None]) -> tuple[Interval | None, Interval | None]:
-    """From the figure without each cluster in turn: their range, and the 95% interval."""
-    if whole is None or len(left_out) < 3 or None in left_out:
-        return None, None
-    values = np.array(left_out)
-    half_width = student(len(values) - 1) * math.sqrt((len(values) - 1) * values.var())
-    return (float(values.min()), float(values.max())), (whole - half_width, whole + half_width)
 
 
 def spread(values: Array) -> Spread | None:
@@ -134,8 +128,14 @@ def fit_temperature(probabilities: Array, gold: Array) -> float:
     return math.sqrt(low * high)
 
 
-def split_clusters(clusters: Array, share: float, seed: int) -> Array:
+def shuffled_clusters(clusters: Array, *contents: Array, seed: int = 0) -> Array:
+    """New numbers for the clusters, from 0 and in a random order that follows from their contents, not their rows."""
+    names, numbers = np.unique(clusters, return_inverse=True)
+    sums = [np.bincount(numbers, np.nan_to_num(column, posinf=-2, neginf=-1)).round(9) for column in contents]
+    ranks = np.argsort(np.lexsort(sums)) if sums else np.arange(len(names))
+    return np.asarray(np.argsort(np.random.default_rng(seed).permutation(len(names)))[ranks][numbers])
+
+
+def split_clusters(clusters: Array, share: float, seed: int, *contents: Array) -> Array:
     """True for the rows of a random `share` of the clusters."""
-    names = np.unique(clusters)
-    shuffled = np.random.default_rng(seed).permutation(names)
-    return np.isin(clusters, shuffled[: round(len(names) * share)])
+    return shuffled_clusters(clusters, *contents, seed=seed) < round(len(np.unique(clusters)) * share)

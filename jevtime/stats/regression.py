@@ -9,11 +9,13 @@ from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jevtime.model.table import Array
 from jevtime.stats.basics import Interval
-from jevtime.stats.dependence import stretches
-from jevtime.stats.estimates import Estimate
+from jevtime.stats.error_model import FEWEST_BATCHES
+from jevtime.stats.estimate import Estimate, Origin
+from jevtime.stats.estimators import symmetric
 
 _HUBER_REACH = 1.345  # in standard deviations; each keeps 95% of the efficiency of least squares
 _TUKEY_REACH = 4.685
@@ -23,45 +25,33 @@ _MOST_STEPS = 30
 _SETTLED = 1e-4
 _LEAST_OUTLIER = math.log(1.5)
 _MOST_OUTLIERS = 0.1
-_STRETCHES = 4  # few and long, since speed wanders slowly
 
 
 class Line(Struct, frozen=True):
-    coefficients: Array  # the value where every column is 0, then a slope for each column
-    explained: float  # the share of the variance, without the outliers
+    coefficients: Array  # The value where every column is 0, and then a slope for each column.
+    explained: float  # The share of the variance, without the outliers.
     outliers: int
-    by_cluster: Array  # a row for each cluster: how the coefficients change without it
-    by_stretch: Array  # the same for each stretch of time
-    by_sample: Array
+    influences: Array  # A row for each value, with its influence on each coefficient.
+    origin: Origin
 
     def estimate(self, weights: Array) -> Estimate:
-        """Of a weighted sum of the coefficients."""
-        error = math.sqrt(_jackknife_variance(self.by_cluster @ weights))
-        over_clusters = Estimate(
-            value=float(self.coefficients @ weights),
-            error_below=error,
-            error_above=error,
-            degrees=len(self.by_cluster) - 1,
-        )
-        return over_clusters.widened(self._variance_from_time(weights), degrees=_STRETCHES - 1)
+        """The estimate of a weighted sum of the coefficients."""
+        estimate = symmetric(float(self.coefficients @ weights), self.influences @ weights, self.origin)
+        return replace(estimate, batches=FEWEST_BATCHES)
 
-    def interval(self, estimate: Estimate) -> Interval:
-        """Of something positive. Wander scales the whole line, which cannot make a term but does change its size.
+    def interval(self, term: Estimate) -> Interval:
+        """The interval of a positive term.
 
-        It may outlast the run, so the height of the whole is taken to be as unsure as that of one stretch.
+        Wander scales the whole line, and may outlast the run. So the term is also as unsure as one batch's height.
         """
-        height = np.eye(len(self.coefficients))[0]
-        from_wander = _STRETCHES * self._variance_from_time(height * estimate.value / self.coefficients[0])
-        low, high = estimate.widened(from_wander, degrees=_STRETCHES - 1).interval()
+        height = self.estimate(np.eye(len(self.coefficients))[0])
+        wander = math.sqrt(FEWEST_BATCHES * max(0.0, height.variance - height.error**2)) / height.value
+        low, high = replace(term, allowance=wander * term.value, allowance_degrees=FEWEST_BATCHES - 1).interval()
         return max(0.0, low), high
 
-    def _variance_from_time(self, weights: Array) -> float:
-        """What the stretches show beyond independent samples."""
-        return max(0.0, _jackknife_variance(self.by_stretch @ weights) - _jackknife_variance(self.by_sample @ weights))
 
-
-def fit_line(columns: Array, values: Array, clusters: Array) -> Line:
-    """`columns` has a row for each value, and is 0 at its middle. Values are in the order of time."""
+def fit_line(columns: Array, values: Array, origin: Origin) -> Line:
+    """`columns` has a row for each value, and is 0 at its middle."""
     design = np.column_stack([np.ones(len(values)), columns])
     coefficients = np.zeros(design.shape[1])
     coefficients[0] = np.median(values)
@@ -71,16 +61,16 @@ def fit_line(columns: Array, values: Array, clusters: Array) -> Line:
     fitted = design @ coefficients
     errors = np.log(values / fitted)
     gradients = design / fitted[:, None]
-    pulls = gradients * (_tukey_weights(errors) * errors)[:, None]
-    stiffness = np.einsum("n,ni,nj->nij", _tukey_stiffness(errors), gradients, gradients)
+    curvatures = _tukey_curvatures(errors)
+    steps = gradients @ np.linalg.pinv((gradients.T * curvatures) @ gradients)
+    leverages = np.minimum(curvatures * (steps * gradients).sum(axis=1), 0.99)
     is_usual = np.abs(errors) <= _outlier_bound(errors)
     return Line(
         coefficients=coefficients,
         explained=_explained(values[is_usual], fitted[is_usual]),
         outliers=int((~is_usual).sum()),
-        by_cluster=_changes_without_each(clusters, pulls, stiffness),
-        by_stretch=_changes_without_each(stretches(len(values), _STRETCHES), pulls, stiffness),
-        by_sample=pulls @ np.linalg.pinv(stiffness.sum(axis=0)),
+        influences=steps * (_tukey_weights(errors) * errors / (1 - leverages))[:, None],
+        origin=origin,
     )
 
 
@@ -117,8 +107,8 @@ def _tukey_weights(errors: Array) -> Array:
     return np.asarray(np.square(_tukey_nearness(errors)))
 
 
-def _tukey_stiffness(errors: Array) -> Array:
-    """How fast a sample's pull grows with its error. Each has its weight's share of the sum, so none is negative."""
+def _tukey_curvatures(errors: Array) -> Array:
+    """How fast each value's pull grows with its error. Each has its weight's share of the sum, so none is negative."""
     nearness = _tukey_nearness(errors)
     weights = np.square(nearness)
     return np.asarray(weights * (nearness * (5 * nearness - 4)).sum() / weights.sum())
@@ -132,18 +122,3 @@ def _outlier_bound(errors: Array) -> float:
 def _explained(values: Array, fitted: Array) -> float:
     variance = float(values.var())
     return max(0.0, 1 - float((values - fitted).var()) / variance) if variance else 0.0
-
-
-def _changes_without_each(groups: Array, pulls: Array, stiffness: Array) -> Array:
-    """One Newton step from the whole fit stands in for fitting again without each group."""
-    order = np.argsort(groups, kind="stable")
-    _, firsts = np.unique(groups[order], return_index=True)
-    own_pulls = np.add.reduceat(pulls[order], firsts)
-    whole = stiffness.sum(axis=0)
-    of_others = whole - np.add.reduceat(stiffness[order], firsts)
-    never_singular = 1e-9 * (np.diag(np.diag(whole)) + 1e-20 * np.eye(len(whole)))
-    return np.asarray(np.linalg.solve(of_others + never_singular, -own_pulls[:, :, None])[:, :, 0])
-
-
-def _jackknife_variance(changes: Array) -> float:
-    return (len(changes) - 1) * float(changes.var())

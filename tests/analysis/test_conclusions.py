@@ -3,17 +3,13 @@
 import numpy as np
 import pytest
 
-from jevtime.analysis.changes import remedy_for
-from jevtime.api.measure import make_plan
-from jevtime.model.records import Attempt
 from jevtime.model.scenario import Level
 from jevtime.report.drawing import draw
 from jevtime.report.text.outline import outline
-from jevtime.stats.estimates import Estimate
-from jevtime.stats.speeds import shared_by
+from tests.support.latencies import steps, trend
 from tests.support.queues import Queue
 from tests.support.simulation import Judge, errors, simulate, timing
-from tests.support.trials import DIFFERENT, many_arms, steps, trend, two_arms, two_runs
+from tests.support.trials import DIFFERENT, many_arms, two_arms, two_runs
 
 
 def said(run):
@@ -34,12 +30,11 @@ def test_a_tenth_is_found_under_load():
     assert share_different(two_arms(seed, 1.1, concurrency=4) for seed in range(20)) >= 0.9
 
 
-def test_turns_do_not_cancel_the_drift_of_separate_machines():
-    elsewhere = {"own_servers": True, "host": "other.test", "wander": "0.08:30s"}
-    equal = [two_arms(seed, **elsewhere) for seed in range(20)]
-    assert share_different(equal) <= 0.1
-    assert equal[0].remedy.needs == "time"
-    assert share_different(two_arms(seed, 1.5, **elsewhere) for seed in range(20)) >= 0.9
+def test_two_hosted_judges_that_take_turns_get_an_interval_about_this_run():
+    hosted = {"hosts": ["one.test", "other.test"], "latency": "lognormal:300ms:0.1", "wander": None}
+    assert share_different(two_arms(seed, **hosted) for seed in range(20)) <= 0.1
+    slower = [two_arms(seed, 1.1, **hosted) for seed in range(20)]
+    assert share_different(slower) == 1 and max(np.ptp(pair.median_ratio_ci) for pair in slower) < 0.1
 
 
 @pytest.mark.parametrize(("shift", "least", "most"), [(1, 0, 0.15), (1.5, 0.85, 1)])
@@ -60,27 +55,27 @@ def test_an_arm_does_not_win_by_refusing_the_long_cases():
     server = timing()
     picky = Judge(server, lambda case, rng: 1.2 * size(case, rng), lambda case, _: 413 if case % 10 > 5 else None)
     run = simulate({"whole": Judge(server, size), "picky": picky})
-    medians = [arm.latency_ms.compliant.median for arm in run.summary.arms.values()]
+    medians = [arm.latency_ms["compliant"].median for arm in run.summary.arms.values()]
     assert medians[1] < medians[0] and run.summary.pairs[0].median_ratio == pytest.approx(1.2, abs=0.06)
-    assert "picky takes 1." in said(run) and "on the 180 cases that both answered" in said(run)
+    assert (run.summary.pairs[0].speed, run.summary.pairs[0].common_cases) == ("slower", 180)
 
 
-def test_each_conclusion_has_its_own_words():
-    server = timing()
-    judges = {"a": Judge(server, accuracy=0.95), "b": Judge(server, accuracy=0.7)}
-    assert "are the same in speed, within" in said(simulate(judges)) and "a is more accurate than b" in said(
-        simulate(judges)
-    )
-    in_blocks = said(simulate(judges, order="block"))
-    assert (
-        "Unsure whether" in in_blocks and "To settle speed, time both as arms of one run that take turns" in in_blocks
-    )
-    few = said(simulate({name: Judge(timing("lognormal:30ms:0.5"), accuracy=0.8) for name in "ab"}, cases=40))
-    assert "Most accurate: unsure between" in few and "To settle accuracy, time about" in few
+def test_a_remedy_is_one_that_was_not_tried():
+    judges = {"a": Judge(timing("lognormal:30ms:0.3")), "b": Judge(timing("lognormal:30ms:0.3", seed=1), slower=1.08)}
+    remedies = [simulate(judges, cases=100, order=order).summary.pairs[0].remedy for order in ("block", "interleaved")]
+    assert [remedy.needs for remedy in remedies] == ["turns", "samples"]
+    assert two_runs(0, 1.15, wander=None)["median"].remedy.needs == "baselines"
+
+
+def test_following_a_remedy_mostly_settles_the_question():
+    noisy = {"latency": "lognormal:30ms:0.3", "wander": None}
+    unsure = {seed: pair.remedy for seed in range(15) if (pair := two_arms(seed, 1.1, cases=60, **noisy)).remedy}
+    again = [two_arms(seed + 100, 1.1, cases=round(60 * remedy.amount), **noisy) for seed, remedy in unsure.items()]
+    assert len(again) >= 8 and share_different(again) >= 0.7
 
 
 def test_the_headline_shows_what_retries_add():
-    assert "with retries, a verdict takes" in said(simulate({"a": Judge(timing(), status=errors(0.15))}, retries=2))
+    assert "The wait for a verdict is longer" in said(simulate({"a": Judge(timing(), status=errors(0.15))}, retries=2))
 
 
 def swept(levels, slo=None, status=None, duration=20, **server):
@@ -130,35 +125,9 @@ def test_a_few_errors_do_not_end_the_search():
     assert simulate({"a": judge}, slo="p95<5s", arrivals="poisson").summary.arms["a"].slo.held == 100
 
 
-@pytest.mark.parametrize(
-    ("other", "shared"),
-    [
-        ({"url": "http://localhost:1/v1/systemone", "model": "other"}, "server"),
-        ({"url": "http://127.0.0.1:2/v1/systemone"}, "machine"),
-        ({"python": "json:loads"}, "machine"),
-        ({"url": "http://other.test/v1/systemone"}, "nothing"),
-    ],
-)
-def test_what_an_arm_shares_with_a_local_server(other, shared):
-    plan = make_plan({"arms": {"a": {"url": "http://127.0.0.1:1/v1/systemone"}, "b": other}})
-    assert shared_by(plan.scenario, "a", "b") == shared
-
-
-@pytest.mark.parametrize(("allowance", "needs"), [(0, "samples"), (0.001, "samples"), (0.005, "turns")])
-def test_more_cases_are_advised_only_where_they_would_settle_it(allowance, needs):
-    estimate = Estimate(value=0.12, error_below=0.1, error_above=0.1, degrees=1000, allowance=allowance)
-    remedy = remedy_for(estimate, margin=0.2, miss=0.05)
-    assert remedy.needs == needs
-    if remedy.amount:
-        error = 0.1 / remedy.amount**0.5
-        assert Estimate(0.12, error, error, degrees=1000, allowance=allowance).interval()[0] > 0
-
-
-@pytest.mark.parametrize(("cached_tokens", "is_found"), [(None, True), (100, False)])
-def test_two_percent_between_arms_with_their_own_cache_slots_is_no_finding(cached_tokens, is_found):
-    server = timing("lognormal:30ms:0.02")
-    run = simulate({"a": Judge(server), "b": Judge(server, slower=1.025)})
-    for record in run.records:
-        if type(record) is Attempt:
-            record.input_tokens, record.cached_tokens = 125, cached_tokens
-    assert (run.summary.pairs[0].speed in DIFFERENT) == is_found
+@pytest.mark.parametrize(("latency", "slower"), [("lognormal:30ms:0.02", 1.03), ("lognormal:0.15ms:0.02", 3)])
+def test_a_few_percent_or_under_a_millisecond_is_no_finding(latency, slower):
+    server = timing(latency)
+    summary = simulate({"a": Judge(server), "b": Judge(server, slower=slower)}).summary
+    assert summary.pairs[0].median_ratio_ci[0] > 1
+    assert (summary.pairs[0].speed, summary.choice.fastest.arms) == ("same", ["a", "b"])

@@ -5,10 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from jevtime.analysis.factors import grid_summaries
-from jevtime.analysis.pairs import pairs
 from jevtime.model.records import Attempt
-from jevtime.report.text.factors import grid_lines
+from jevtime.report.text.which_one.factors import grid_lines
 from tests.support.fake import after, completion
 from tests.support.grids import findings, simulated_grid
 from tests.support.simulation import errors
@@ -19,15 +17,13 @@ def lines_of(run):
 
 
 def grid_of(seed, **options):
-    arms = simulated_grid(seed, **options).arms
-    return grid_summaries(arms, pairs(arms))["g"]
+    return simulated_grid(seed, **options).summary.grids["g"]
 
 
 @pytest.mark.parametrize("order", ["interleaved", "block"])
 def test_factors_that_do_nothing_are_seldom_said_to_differ(order):
     grids = [grid_of(seed, order=order, cases=60) for seed in range(30)]
     assert sum(bool(findings(grid)) for grid in grids) <= 3
-    assert sum(len(grid.standings.unbeaten) < 8 for grid in grids) <= 3
 
 
 def test_a_small_effect_is_found_and_its_interval_holds_the_truth():
@@ -52,7 +48,7 @@ def test_each_factor_gets_a_line_in_place_of_neighbours():
     assert findings(run.summary.grids["g"]) == {("speed", "f0"), ("accuracy", "f1")}
     heading, *lines = lines_of(run)
     assert heading.startswith("The factors of g") and [line[:3] for line in lines[:3]] == ["f0:", "f1:", "f2:"]
-    assert "accuracy is -2" in lines[1] and "the same in speed, within" in lines[2] and "accuracy" not in lines[2]
+    assert "accuracy is -2" in lines[1] and "the same in speed" in lines[2] and "accuracy" not in lines[2]
 
 
 def test_effects_that_cancel_out_are_not_called_the_same():
@@ -64,7 +60,7 @@ def test_effects_that_cancel_out_are_not_called_the_same():
     assert "depends on f1" in line and "the same" not in line
 
 
-def test_a_slower_arm_is_beaten_unless_it_is_more_accurate():
+def test_the_fastest_of_the_most_accurate_beats_the_rest():
     grid = grid_of(
         3,
         levels=(2, 2),
@@ -72,33 +68,46 @@ def test_a_slower_arm_is_beaten_unless_it_is_more_accurate():
         slower=lambda values: 2 ** sum(values),
         accuracy=lambda values: 1 if values[0] else 0.6,
     )
-    assert grid.standings.unbeaten == ["g f0:0 f1:0", "g f0:1 f1:0"]
-    assert grid.standings.beaten == ["g f0:0 f1:1", "g f0:1 f1:1"]
+    assert grid.standings.unbeaten == ["g f0:1 f1:0"] and len(grid.standings.beaten) == 3
 
 
-def test_a_slower_arm_is_only_in_doubt_while_it_may_be_more_accurate():
-    standings = grid_of(3, levels=(2,), cases=60, slower=lambda values: 1 + values[0]).standings
+def test_a_slower_arm_is_in_doubt_while_it_may_be_more_accurate():
+    standings = grid_of(
+        3,
+        levels=(2,),
+        cases=60,
+        slower=lambda values: 1 + values[0],
+        accuracy=lambda values: lambda case, _: case % 10 != values[0],
+    ).standings
     assert (standings.unbeaten, standings.in_doubt) == (["g f0:0"], ["g f0:1"])
+
+
+def test_an_even_arm_beats_a_spiky_one_in_the_choice_and_the_grid_alike():
+    run = simulated_grid(6, levels=(2,), cases=300, accuracy=lambda _: 1)
+    for record in run.records:
+        if isinstance(record, Attempt) and record.arm == "g f0:0" and record.case % 10 == 0:
+            record.interval_ns *= 20
+    assert run.summary.choice.advice.take == run.summary.grids["g"].standings.unbeaten == ["g f0:1"]
 
 
 def test_a_value_that_gives_no_verdict_wins_nothing():
     run = simulated_grid(4, levels=(2, 2), status=lambda values: None if values[0] else errors(1, status=400))
     grid = run.summary.grids["g"]
-    assert grid.standings.beaten == ["g f0:0 f1:0", "g f0:0 f1:1"]
+    assert grid.standings.beaten[:2] == ["g f0:0 f1:0", "g f0:0 f1:1"]
     assert grid.factors["f0"].coverage[0].difference.change == -1
     assert "too few cases in common" in lines_of(run)[1]
 
 
 def test_a_slower_arm_is_not_beaten_if_it_is_cheaper():
     def unbeaten(dollars):
-        run = simulated_grid(5, levels=(2,), slower=lambda values: 1 + values[0])
+        run = simulated_grid(5, levels=(2,), accuracy=lambda _: 1, slower=lambda values: 1 + values[0])
         for record in run.records:
             if isinstance(record, Attempt):
                 record.cost = dollars[record.arm]
         return run.summary.grids["g"].standings.unbeaten
 
     assert unbeaten({"g f0:0": 0.001, "g f0:1": 0.002}) == ["g f0:0"]
-    assert unbeaten({"g f0:0": 0.002, "g f0:1": 0.001}) == ["g f0:0", "g f0:1"]
+    assert unbeaten({"g f0:0": 0.002, "g f0:1": 0.001}) == ["g f0:1"]
 
 
 def test_a_grid_beside_another_arm_on_a_real_socket(judge, cli):

@@ -1,8 +1,10 @@
+import json
+
 import msgspec
 import numpy as np
 import pytest
 
-from jevtime.analysis.arms import elapsed_s
+from jevtime.analysis.samples.sample import elapsed_s
 from jevtime.model.case import Case
 from jevtime.model.question import Answer, Question
 from jevtime.model.records import Segment, Span
@@ -104,6 +106,16 @@ def test_aggregate_only_numbers_the_groups_of_a_column_that_is_case_text(tmp_pat
     for name in ("table", "json", "csv", "md"):
         shown = run.report(name, by="cluster", aggregate_only=True, quality=True)
         assert "secret" not in shown and "group 002" in shown
+
+
+@pytest.mark.parametrize("secret", ["Ada", "王芳", 'a "b"'])
+def test_aggregate_only_numbers_the_groups_of_a_short_value_that_is_part_of_the_state(tmp_path, secret):
+    names = [secret if case % 2 else "other" for case in range(20)]
+    run = build_run(tmp_path / "run", [attempt("a", case) for case in range(20)], clusters=names)
+    for number, case in enumerate(run.data.cases):
+        state = msgspec.Raw(json.dumps(f"refund{case.cluster.upper() * (number == 1)}now").encode())
+        run.data.cases[number] = msgspec.structs.replace(case, state=state)
+    assert list(run.summarised("cluster", aggregate_only=True).groups) == ["group 001", "group 002"]
 
 
 def test_aggregate_only_leaves_no_group_under_five_cases(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from jevtime import InputError, open_run
 from jevtime.analysis.summary import summarise
-from jevtime.log.importing import import_log
+from jevtime.importing.arm import import_log
 from jevtime.model.records import Attempt, Segment
 from jevtime.runner.worker import outbox
 from tests.support.fixtures import attempt, build_run
@@ -65,7 +65,7 @@ def test_in_a_slow_run_of_a_day_every_arm_meets_every_hour():
     assert len(hours) == 24
     for hour in hours:
         assert [arm.assigned for arm in hour.arms.values()] == pytest.approx([30] * 3, abs=4)
-        assert [arm.latency_ms.compliant.median for arm in hour.arms.values()] == pytest.approx([300, 600, 900])
+        assert [arm.latency_ms["compliant"].median for arm in hour.arms.values()] == pytest.approx([300, 600, 900])
 
 
 def test_a_worker_notes_that_its_machine_slept(monkeypatch):

@@ -9,7 +9,8 @@ from scipy.optimize import least_squares
 from jevtime.judges.timing import Tokens
 from jevtime.model.scenario import Level
 from jevtime.report.text.blocks import Paragraph
-from jevtime.report.text.latency_model import tokens_and_time
+from jevtime.report.text.why.latency_model import tokens_and_time
+from jevtime.stats.estimate import Origin
 from jevtime.stats.regression import fit_line
 from tests.support.programs import served
 from tests.support.simulation import Judge, simulate, timing
@@ -32,7 +33,7 @@ def test_without_outliers_the_line_is_near_least_squares_on_logarithms():
     column = rng.uniform(-1, 1, 2000)
     values = (50 + 40 * column) * rng.lognormal(0, 0.2, 2000)
     expected = least_squares(lambda line: np.log(values / (line[0] + line[1] * column)), [50, 30]).x
-    assert fit_line(column[:, None], values, np.arange(2000)).coefficients == pytest.approx(expected, rel=0.01)
+    assert fit_line(column[:, None], values, Origin.independent(2000)).coefficients == pytest.approx(expected, rel=0.01)
 
 
 def test_known_coefficients_are_said_in_a_line():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jevtime import open_run
-from jevtime.log.importing import import_log
+from jevtime.importing.arm import import_log
 from jevtime.model.records import Span
 from jevtime.stats.confidence import spread
 from tests.support.fixtures import attempt, build_run

@@ -1,11 +1,10 @@
 """Each warning has its cause, and a clean run has none."""
 
 import json
-from typing import get_args
 
 import pytest
 
-from jevtime.analysis.warnings import ADVICE, Code
+from jevtime.analysis.explain.warnings import ADVICE
 from jevtime.model.records import STUDENT_ON_A_LEARNT_CASE, Event, Span
 from jevtime.model.scenario import Level
 from tests.support.fixtures import GOLD, attempt, build_run, steady_run
@@ -46,6 +45,7 @@ CAUSES = {
     "drift": built(lambda case: {"ms": 10 + case}),
     "cache_hits": built(lambda case: {"cached": case == 0}),
     "cache_unchecked": raising_on_filler,
+    "marker_failed": built(lambda case: {} if case else {"marker": "1", "marker_failure": "http_500"}),
     "learnt_cases": built(lambda case: {"model": STUDENT_ON_A_LEARNT_CASE if case % 2 else "jevtime-student"}),
     "truncated": steady(missing=1),
     "model_alias": built(model="jev-latest"),
@@ -65,7 +65,7 @@ def test_a_clean_run_has_no_warning(tmp_path):
     assert simulated({})(None).warnings == []
 
 
-@pytest.mark.parametrize("code", get_args(Code))
+@pytest.mark.parametrize("code", ADVICE)
 def test_each_warning_has_its_cause_and_its_advice(tmp_path, code):
     [warning] = CAUSES[code](tmp_path / "run").warnings
     assert warning.code == code and warning.message.endswith(ADVICE[code])
@@ -74,7 +74,7 @@ def test_each_warning_has_its_cause_and_its_advice(tmp_path, code):
 @pytest.mark.parametrize("server", [{"latency": "2s", "slots": 1}, {"rate_limit": 20}])
 def test_a_search_does_not_warn_of_the_levels_that_it_chose_to_probe(server):
     summary = simulated(server, cases=60, slo="p95<8s", arrivals="poisson")(None)
-    held = summary.arms["a"].held_level()
+    held = summary.arms["a"].level(summary.arms["a"].slo.held_level)
     assert [warning.code for warning in summary.warnings] == ["rate_limited"] * bool(held.reasons)
 
 

@@ -10,6 +10,8 @@ PARTS = [
     "streams",
     "loss",
     "throughput",
+    "gate",
+    "choice",
     "conclusions",
     "real_conclusions",
     "search",

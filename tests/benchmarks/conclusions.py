@@ -8,7 +8,7 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from jevtime.analysis.rates import throughput
+from jevtime.analysis.samples.rates import throughput
 from tests.benchmarks.harness import row
 from tests.support.simulation import Judge, simulate, timing
 from tests.support.trials import (
@@ -117,7 +117,7 @@ def turns(pool):
 
 
 def _figures_of(arm):
-    latency = arm.latency_ms.compliant
+    latency = arm.latency_ms["compliant"]
     return latency.median, latency.p95, latency.mean, arm.throughput.compliant_per_s
 
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 
 import jevtime
-from jevtime.analysis.gate import AnalysedRun, Gate, check
-from jevtime.scenario.builtin import builtin_rows
+from jevtime.analysis.decide.gate import Gate, check
+from jevtime.cases.builtin import builtin_rows
 from tests.benchmarks.harness import row
 from tests.support.fake import FakeJudge, http, verdict
 from tests.support.programs import free_port, listening, served, wait_for
@@ -28,9 +28,9 @@ def wandering():
         arms = {name: {"dialect": "systemone", "url": url} for name in "ab"}
         runs = [jevtime.run({"arms": arms}, limit=300, concurrency=4, seed=seed) for seed in range(30)]
     row("two equal arms, wandering, 4 in flight, 30 runs", speeds(runs))
-    analysed = [AnalysedRun(run.arms) for run in runs]
-    gates = (check(new, Gate(baselines=[old], tolerance=0.05, margin=0.25)) for old, new in pairwise(analysed))
-    failed = sum(any(finding.verdict == "fails" for finding in findings) for findings in gates)
+    analysed = [run.arms for run in runs]
+    gates = (check(new, Gate(baselines=[old])) for old, new in pairwise(analysed))
+    failed = sum(not all(line.passed for line in lines) for lines in gates)
     row("each checked against the one before", f"{failed} of 29 fail")
 
 

@@ -22,7 +22,9 @@ def test_the_demo_compares_judges_and_says_which_are_simulated(cli):
     assert shown.startswith("Simulated: hosted, local, generative.") and max(map(len, shown.splitlines())) <= 80
     leaders = {lead: summary["choice"][lead]["arms"] for lead in ("fastest", "most_accurate", "cheapest")}
     assert (
-        leaders["most_accurate"] == ["generative"] and "hosted" in leaders["fastest"] and "local" in leaders["cheapest"]
+        leaders["most_accurate"] == ["generative"]
+        and "hosted" in leaders["fastest"]
+        and leaders["cheapest"] == ["hosted"]
     )
     assert summary["arms"]["generative"]["reasons"]["truncated"] and cli("report", folder).stdout == shown
     assert not [

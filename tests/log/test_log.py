@@ -7,7 +7,7 @@ from tests.support.fixtures import attempt, build_run
 
 def test_a_torn_last_line_is_ignored_and_a_cut_span_ends_at_its_last_record(tmp_path):
     rows = [attempt("a", case, 500) for case in range(3)]
-    run = build_run(tmp_path / "run", rows, others=[Span("turn", "a", 0)], finished=False)
+    run = build_run(tmp_path / "run", rows, others=[Span("turn", "a", 0)], finished=False, checksums=False)
     with (run.path / "log/0000-000.jsonl").open("a") as file:
         file.write('{"record":"attempt","outc')
     summary = run.summary()
@@ -18,7 +18,7 @@ def test_a_torn_last_line_is_ignored_and_a_cut_span_ends_at_its_last_record(tmp_
 
 
 def test_damage_and_a_later_format_are_named(tmp_path):
-    folder = build_run(tmp_path / "run", [attempt("a", 0)]).path
+    folder = build_run(tmp_path / "run", [attempt("a", 0)], checksums=False).path
     with (folder / "log/0000-000.jsonl").open("a") as file:
         file.write("nonsense\n")
     with pytest.raises(InputError, match="0000-000.jsonl is damaged"):

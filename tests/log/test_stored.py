@@ -16,15 +16,20 @@ SAMPLE = Path(__file__).parents[2] / "results" / "sample"
 STORED = Path(__file__).parents[1] / "stored"
 STORED_RUNS = [SAMPLE / "run", STORED / "sweep", STORED / "killed", STORED / "imported"]
 STORED_RUNS += [STORED / "0.2.0" / name for name in ("own-code", "grid", "search")]
-# Conclusions and rates, whose meanings CHANGELOG.md lists as changed. All that was measured must be the same.
-REDEFINED = {"median_ratio", "median_ratio_ci", "requests_per_s", "compliant_per_s", "window_s"}
-REDEFINED |= {"holds", "held", "warnings"}
+# Conclusions, intervals and rates, whose meanings CHANGELOG.md lists as changed. What was measured must be the same.
+REDEFINED = {"choice", "grids", "pairs", "by_speed", "sorted_arms", "frontier", "warnings", "holds", "held", "verdict"}
+REDEFINED |= {"ci", "median_ms_ci", "temperature", "latency_model", "requests_per_s", "compliant_per_s", "window_s"}
+REDEFINED |= {"measured_ms", "accepted_ms", "escalated_ms"}
+OF_A_SWEEP = {"quality", "cost_per_1000", "unpriced_attempts"}  # they are now those of one level
+OF_AN_HOURLY_PRICE = {"cost_per_1000", "most_cost_per_1000"}
 
 
 def assert_holds(stored, now):
-    """Later versions may add fields."""
+    """Later versions may add fields. A question may be called `verdict`, too."""
     if isinstance(stored, dict):
-        for key in stored.keys() - REDEFINED:
+        skipped = REDEFINED - {"verdict"} if isinstance(stored.get("verdict"), dict) else set(REDEFINED)
+        skipped |= OF_A_SWEEP if stored.get("levels") else OF_AN_HOURLY_PRICE if stored.get("cost_per_hour") else set()
+        for key in stored.keys() - skipped:
             assert_holds(stored[key], now[key])
     elif isinstance(stored, list):
         for before, after in zip(stored, now, strict=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jevtime.analysis.compare import compare
+from jevtime.analysis.decide.compare import compare
 from jevtime.analysis.summary import summarise
 from jevtime.model.records import Event, Span
 from jevtime.model.scenario import Level
@@ -36,31 +36,41 @@ def said(run, *requirements):
     return flat(page_of(run, *requirements))
 
 
-def test_it_opens_with_the_leaders_and_what_each_gives_up():
+def test_it_opens_with_the_judge_to_take_and_the_leaders():
     text = said(trade_off())
-    assert re.match(r"Fastest: quick \(\S+ ms\). But it is less accurate than careful \(\S+ against 100.0%\) and", text)
-    assert re.search(r"Most accurate: careful \(100.0% right\). But it takes 1\d\.\dx as long as quick", text)
-    assert "Cheapest: cheap ($0.010 per 1,000 cases)." in text
+    assert text.startswith("Take careful (over 99% sure). cheap and quick are less accurate.")
+    assert re.search(
+        r"Fastest: quick \(\S+ ms\). Most accurate: careful \(100.0%\). Cheapest: cheap \(\$0.010\).", text
+    )
     assert text.index("How sure") < text.index("Why") and not re.search(r"\b(arms?|coverage)\b", text)
-
-
-def test_one_that_leads_in_everything_has_one_line():
-    text = said(simulate({"poor": judge_of(90, 0.6, request=1e-3), "best": judge_of(30, 1, request=1e-4)}))
-    assert text.startswith("Fastest, most accurate and cheapest: best (") and "But" not in text
 
 
 @pytest.mark.parametrize(
     ("requirements", "opening"),
     [
-        (["p95<300ms"], "Take cheap. quick also meets the limit, but is less accurate. In return, cheap takes 3"),
-        (["accuracy>=60%"], "Take cheap. Of the 2 others that meet the limit, careful and quick cost more."),
-        (["accuracy>=95%"], "Take careful: only it meets the limit. The limit: at least 95% of cases get the right"),
+        (["p95<300ms"], r"Take cheap \(over 99% sure\). quick is less accurate \(\S+ against \S+\). The limit: 95%"),
+        (
+            ["accuracy>=60%"],
+            r"Take cheap .* careful and quick cost more. In return, cheap is less accurate than careful",
+        ),
+        (["accuracy>=95%"], r"Take careful \(over 99% sure\). No other judge met the limit. The limit: at least 95%"),
         (["accuracy>=95%", "cost<0.2"], "No judge meets the limits. The limits: at least 95% of cases get the right"),
-        (["accuracy>=88%", "cost<0.2"], "No judge is shown to meet the limits. The best that may meet them is cheap."),
+        (["accuracy>=91%", "cost<0.2"], r"No judge is shown to meet the limits. The best that may is cheap. To settle"),
     ],
 )
 def test_with_limits_it_opens_with_which_to_take(requirements, opening):
-    assert said(trade_off(), *requirements).startswith(opening)
+    assert re.match(opening, said(trade_off(), *requirements))
+
+
+def test_a_choice_that_is_not_sure_names_the_other_and_what_would_settle_it():
+    judges = {
+        "dear": judge_of(30, lambda case, _: case % 10 > 0, request=1e-3),
+        "cheap": judge_of(30, lambda case, _: case % 6 != 1, request=1e-4),
+    }
+    expected = (
+        r"Take dear \(\d\d% sure\). cheap is less .* It could also be cheap \(\d\d%\). To settle the choice, time about"
+    )
+    assert re.match(expected, said(simulate(judges, cases=60)))
 
 
 def test_sixteen_long_names_make_a_short_report_that_says_each_thing_once():
@@ -75,7 +85,7 @@ def test_sixteen_long_names_make_a_short_report_that_says_each_thing_once():
 def test_figures_that_a_run_lacks_get_no_line_and_no_column(tmp_path):
     rows = [attempt(arm, case, ms + case / 50) for arm, ms in (("a", 10), ("b", 40)) for case in range(60)]
     text = said(build_run(tmp_path / "run", rows))
-    assert text.startswith("Fastest: a") and not re.search("accura|cost|Cheapest", text)
+    assert text.startswith("Take a (over 99% sure). b is slower") and not re.search("accura|cost|Cheapest", text)
 
 
 def test_one_judge_gets_a_sentence_and_its_intervals():
@@ -86,7 +96,7 @@ def test_one_judge_gets_a_sentence_and_its_intervals():
 def test_a_sweep_gives_its_limit_in_words_and_the_cost():
     text = said(swept([12, 30]))
     assert text.startswith("A judge holds a load if 95% of cases get a verdict within 300 ms (p95<300ms)")
-    assert "At 12/s, 1,000 cases cost $0.028." in text and "Holds the most load: hosted (30/s)." in text
+    assert "At 12/s, 1,000 cases cost $0.028." in text and "Holds the most load: hosted (30.0/s)." in text
 
 
 def test_a_judge_that_only_errs_opens_with_the_cause_and_blames_no_cpu(tmp_path):
@@ -152,7 +162,7 @@ def test_only_a_report_that_shows_agreement_works_it_out(tmp_path):
 
 def test_three_cases_give_no_impossible_interval_and_ask_for_more():
     text = said(simulate({"a": judge_of(30, accuracy=1), "b": judge_of(30, accuracy=0.5)}, cases=3))
-    assert "95% interval -100.0 to 100.0" in text and "sits at the limit" not in text
+    assert not re.search(r"-(10[1-9]|1[1-9]\d)\.\d to|over 99% sure", text) and "times as many cases" in text
 
 
 def test_judges_that_ran_in_blocks_are_told_how_to_take_turns():
@@ -181,8 +191,8 @@ def test_a_sweep_doubts_a_miss_below_a_load_that_did_not_miss():
 
 
 def test_replicas_from_a_sweep_that_found_no_limit_come_with_the_way_to_fewer():
-    assert "Fewer may do: sweep above 8.00/s" in said(swept([8], need=50))
-    assert "Fewer may do" not in said(swept([8, 30], need=50))
+    assert "needs at most 7 replicas" in said(swept([8], need=50))
+    assert "at most" not in said(swept([8, 30], need=50))
 
 
 def test_a_sweep_says_what_a_wait_is_where_it_shows_one():
@@ -193,28 +203,29 @@ def test_a_sweep_says_what_a_wait_is_where_it_shows_one():
 
 
 def test_a_figure_that_the_run_lacks_is_not_a_missed_limit():
-    run = simulate({"priced": judge_of(30, request=1e-3), "unpriced": judge_of(10)}, cases=60)
-    assert said(run, "cost<2").startswith("Take priced: only it is shown to meet the limit. unpriced would be the")
+    run = simulate({"priced": judge_of(30, 0.7, request=1e-3), "unpriced": judge_of(10, 1)}, cases=60)
+    assert said(run, "cost<2").startswith(
+        "Take priced (over 99% sure). No other judge met the limit. The better choice would be unpriced"
+    )
     assert said(run, "first_token.median<1s").startswith("No judge is shown to meet the limit.")
 
 
 def test_advice_says_whose_cost_it_could_not_weigh():
     run = simulate({"priced": judge_of(30, 1, request=1e-3), "unpriced": judge_of(10, 1)}, cases=60)
-    assert "but is slower. This leaves out the cost of unpriced, which is not known." in said(run, "median<1s")
+    assert "ms). This leaves out the cost of unpriced, which is not known." in said(run, "median<1s")
     assert "leaves out" not in said(trade_off(), "median<1s")
 
 
 def test_a_long_tail_tells_judges_apart_that_tie_in_the_rest():
     spiky = Judge(timing("30ms"), slower=lambda case, _: 50 if case % 8 == 0 else 1)
     text = said(simulate({"spiky": spiky, "even": Judge(timing("30ms"))}), "median<1s")
-    assert text.startswith("Take even. spiky also meets the limit, but has a longer p95.")
+    assert text.startswith("Take even (over 99% sure). spiky gave the same answers, but is worse in p95")
 
 
-def test_a_sweep_says_in_what_it_cannot_tell_judges_apart_and_why_a_low_load_is_unsure():
+def test_a_sweep_says_why_a_low_load_is_unsure():
     judges = {"quick": judge_of(10), "slow": judge_of(100)}
     run = simulate(judges, levels=[Level(rate=2), Level(rate=30)], slo="p95<300ms", duration=5)
     text = said(run, "slo_rate>=30")
-    assert "does not tell them apart in cost or in the load that they hold." in text
     assert "at 30/s, the highest load tried. At 2/s, it is not clear whether a backlog grew." in text
 
 
@@ -225,18 +236,17 @@ def test_causes_that_the_opening_has_no_room_for_come_later(tmp_path):
     assert all(f"HTTP {status}" in text for status in statuses)
 
 
-def test_with_several_questions_it_first_says_which_one_accuracy_is_for(judge, run):
+def test_with_several_questions_it_says_what_accuracy_is(judge, run):
     Path("cases.jsonl").write_text(json.dumps({"state": "case", "gold": "allow"}))
     question = {"type": "choice", "instructions": "Next?", "criteria": {"allow": "go", "deny": "stop"}, "label": "gold"}
     server = judge(lambda _: completion('{"one": "allow", "two": "deny"}'))
     tables = {"cases": {"file": "cases.jsonl"}, "questions": {"one": question, "two": question}}
     made = run({"url": server.base, "dialect": "chat"}, tables=tables, warmup=0)
-    assert said(made).startswith("Accuracy is for the question 'one' alone. The others are under --quality")
+    assert "gets 50.0% right" in said(made) and "Accuracy is the mean over 2 questions" in said(made)
 
 
-def test_a_judge_that_no_limit_names_is_not_said_to_meet_one():
-    opening = said(trade_off(), "careful.p95<100ms", "cheap.p95<100ms")
-    assert opening.startswith("Take quick: no limit names it, and no other is shown to meet its own.")
+def test_a_judge_that_no_limit_names_may_be_taken():
+    assert said(trade_off(), "careful.p95<100ms", "cheap.p95<100ms").startswith("Take quick")
 
 
 def test_a_sweep_advises_no_judge_that_held_its_slo_at_no_load():

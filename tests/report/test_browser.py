@@ -223,4 +223,4 @@ def test_a_comparison_plots_its_changes(show, tmp_path, cli):
     medians = {name: own["median"] for name, own in changes.items()}
     assert by_arm(plotted(page, "median", "symbol"), "x") == {name: [own["change"]] for name, own in medians.items()}
     assert by_arm(plotted(page, "median", "rect")[:2], "x", "x2") == {name: own["ci"] for name, own in medians.items()}
-    assert "a: slower in B" in page.inner_text("body") and page.evaluate(OUT_OF_SIGHT) == []
+    assert "Worse in B: " in page.inner_text("body") and page.evaluate(OUT_OF_SIGHT) == []

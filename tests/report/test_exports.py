@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from jevtime import open_run
-from jevtime.log.importing import import_log
+from jevtime.importing.arm import import_log
 from jevtime.log.writer import LogWriter
 from jevtime.model.records import Segment
 from tests.support.fixtures import attempt, build_run

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevtime.analysis.notable import MOST_NOTABLE, notable_attempts
+from jevtime.analysis.explain.notable import MOST_NOTABLE, notable_attempts
 from jevtime.model.records import LONGEST_REPLY
 from jevtime.report.charts.names import LONGEST_LABEL, short_labels
 from tests.support.fixtures import attempt, build_run

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
-from jevtime.analysis.gate import Gate, check
+from jevtime.analysis.decide.gate import Gate, check
 from jevtime.api.measure import make_plan
 from jevtime.model.arrivals import ArrivalLog, ArrivalSource, file_and_column, without_folder
 from jevtime.model.errors import InputError
@@ -46,7 +46,7 @@ def queue(seed=0):
 
 def test_every_way_to_write_the_times_gives_the_same_log():
     ms = [round(time * 1000) for time in bursty(seconds=120)]
-    expected = log_of([each / 1000 for each in ms])
+    expected = log_of([each / 1000 for each in ms], "offset_s")
     unix_ms = [1_700_000_000_000 + each for each in random.Random(0).sample(ms, len(ms))]
     assert log_of(ms, "offset_ms") == log_of(unix_ms) == log_of([each / 1000 for each in unix_ms]) == expected
     assert log_of([datetime.fromtimestamp(each / 1000, UTC).isoformat() for each in unix_ms]) == expected
@@ -56,7 +56,7 @@ def test_whole_seconds_make_no_false_bursts_and_keep_the_real_ones():
     rng = random.Random(0)
     steady = sorted(rng.uniform(0, 100) for _ in range(5000))
     for times in (steady, bursty()):
-        exact, coarse = log_of(times), log_of(map(int, times))
+        exact, coarse = log_of(times), log_of(map(int, times), "offset_s")
         assert coarse.source.tick_s == 1
         expected = p95_in_queue(replayed_s(exact, len(times)), 0.4)
         assert p95_in_queue(replayed_s(coarse, len(times)), 0.4) == pytest.approx(expected, rel=0.15)
@@ -128,8 +128,8 @@ def test_bursts_are_not_drift_nor_a_regression_against_even_arrivals():
         simulate({"a": queue()}, rate=30, duration=20, arrivals=arrivals) for arrivals in ("constant", saved(bursty()))
     )
     assert replayed.summary.warnings == []
-    wanted = Gate(baselines=[even.analysed], tolerance=0.05, margin=0.25)
-    verdicts = {finding.verdict for finding in check(replayed.analysed, wanted)}
+    wanted = Gate(baselines=[even.arms], tolerance=0.05, margin=0.25)
+    verdicts = {finding.verdict for finding in check(replayed.arms, wanted)}
     assert "unsure" in verdicts and "fails" not in verdicts
 
 
@@ -138,7 +138,7 @@ def test_a_workbooks_dates_are_times():
     with Workbook("log.xlsx", {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
         moments = [datetime(2026, 3, 14) + timedelta(seconds=time) for time in times]
         book.add_worksheet().write_column(0, 0, ["time", *moments])
-    assert read_arrivals(Path("log.xlsx"), "time") == log_of(times)
+    assert read_arrivals(Path("log.xlsx"), "time") == log_of(times, "offset_s")
 
 
 def test_arms_that_take_turns_get_the_same_gaps():

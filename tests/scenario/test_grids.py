@@ -7,9 +7,11 @@ import msgspec
 import pytest
 
 from jevtime import InputError
+from jevtime.analysis.decide.limits import parse_limit
 from jevtime.api.measure import make_plan
 from jevtime.api.targets import with_settings
-from jevtime.model.limits import parse_limit
+from jevtime.cases.builtin import QUESTIONS
+from jevtime.model.scenario import Scenario
 from jevtime.runner.coordinator.resuming import manifest_of
 from jevtime.runner.rules.plan import starters
 
@@ -86,7 +88,7 @@ def test_an_option_replaces_a_default_but_not_an_arms_own_key():
 def test_the_arms_of_a_grid_have_names_that_a_limit_can_use(vary, names):
     arms = arms_of(f"{CHAT}[arms.a.vary]\n{vary}")
     assert list(arms) == [f"a {name}" for name in names]
-    assert [parse_limit(f"{name}.p95<1s", arms).arm for name in arms] == list(arms)
+    assert [parse_limit(f"{name}.p95<1s", Scenario(dict.fromkeys(arms))).arm for name in arms] == list(arms)
 
 
 def test_a_grid_has_every_combination_and_one_server():
@@ -180,7 +182,7 @@ def test_a_limit_names_a_grid_or_part_of_one_by_its_first_words():
     arms = ["g s:true t:0", "g s:true t:1", "g s:false t:0", "big", "big cached", "verdict only"]
 
     def limited(text):
-        return list(filter(parse_limit(text, arms, ["verdict"]).applies_to, arms))
+        return list(filter(parse_limit(text, Scenario(dict.fromkeys(arms), QUESTIONS)).applies_to, arms))
 
     assert limited("g.p95<1s") == arms[:3]
     assert limited("g s:true.first_token.p95<1s") == arms[:2]

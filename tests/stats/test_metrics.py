@@ -10,7 +10,11 @@ from scipy import optimize, stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from jevtime.stats import basics, classification, confidence
+from jevtime.analysis.explain.quality import quality
+from jevtime.analysis.samples.sample import sort_by_arm
+from jevtime.stats import basics, bootstrap, classification, confidence, estimators
+from jevtime.stats.estimate import Origin
+from tests.support.fixtures import LABELS, attempt, run_in_memory
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 GRID = st.integers(0, 20).map(lambda step: step / 20)
@@ -39,15 +43,9 @@ def test_percentiles_of_nothing_or_reaching_infinity_are_none():
 @given(st.integers(0, 300), st.integers(0, 300))
 @example(0, 1)
 @example(4000, 4200)
-def test_wilson_and_mcnemar(one, other):
+def test_mcnemar(one, other):
     test = stats.binomtest(one, one + other + 1)
-    assert basics.wilson(one, one + other + 1) == pytest.approx(tuple(test.proportion_ci(method="wilson")), abs=1e-9)
     assert classification.mcnemar(one, other + 1) == pytest.approx(test.pvalue)
-
-
-@pytest.mark.parametrize("degrees", [1, 2, 7, 30, 999])
-def test_students_t(degrees):
-    assert basics.student(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-4)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(-1, 2)), min_size=1, max_size=30))
@@ -57,12 +55,16 @@ def test_classification(rows):
     gold, said = columns(rows)
     table, present = classification.cross_table(gold, said, 3), sorted({*gold, *said} - {-1})
     assert (table == metrics.confusion_matrix(gold, said, labels=[0, 1, 2, -1])).all()
-    assert same(classification.balanced_accuracy(table), metrics.balanced_accuracy_score(gold, said))
     assert same(classification.kappa(table), metrics.cohen_kappa_score(gold, said))
+    attempts = [attempt("a", case, said=LABELS[option] if option >= 0 else None) for case, option in enumerate(said)]
+    found = quality(sort_by_arm(run_in_memory(attempts, [LABELS[option] for option in gold])).arms["a"], "verdict", 10)
+    assert same(found.balanced_accuracy, metrics.balanced_accuracy_score(gold, said))
+    assert same(found.kappa, metrics.cohen_kappa_score(gold, said))
     macro = metrics.precision_recall_fscore_support(gold, said, labels=present, average="macro", zero_division=0)
-    assert classification.macro(table) == pytest.approx(macro[:3])
+    assert (found.precision, found.recall, found.f1) == pytest.approx(macro[:3])
     one = metrics.precision_recall_fscore_support(gold, said, labels=[1], zero_division=np.nan)
-    assert all(map(same, classification.precision_recall_f1(table, 1), (part[0] for part in one)))
+    assert all(map(same, map(found.by_option["hold"].get, ("precision", "recall", "f1")), (part[0] for part in one)))
+    assert same(found.by_option["hold"]["fpr"], (said[gold != 1] == 1).mean() if (gold != 1).any() else math.nan)
 
 
 @given(SCORED)
@@ -70,31 +72,31 @@ def test_classification(rows):
 def test_auroc_pooled_and_within_clusters(rows):
     scores, positive, clusters = columns(rows)
     expected = metrics.roc_auc_score(positive, scores) if 0 < positive.sum() < len(rows) else math.nan
-    assert same(confidence.auroc(scores, positive), expected)
+    assert same(confidence.pooled_auroc(scores, positive), expected)
+    estimate = estimators.auroc(scores, positive, Origin.independent(len(rows)))
+    assert same(estimate and estimate.value, expected)
     sides = [(scores[(clusters == n) & positive], scores[(clusters == n) & ~positive]) for n in range(4)]
     ordered = sum(stats.mannwhitneyu(yes, no).statistic for yes, no in sides if len(yes) and len(no))
     pairs = sum(len(yes) * len(no) for yes, no in sides)
-    assert same(confidence.auroc(scores, positive, clusters), ordered / pairs if pairs else math.nan)
+    assert [each.sum() for each in confidence.ranked_pairs(scores, positive, clusters)] == [ordered, pairs]
 
 
 @given(st.integers(0, 1000), st.integers(2, 4), st.integers(1, 60))
 def test_brier_log_loss_and_calibration(seed, options, count):
     rng = np.random.default_rng(seed)
     shares, gold, labels = rng.dirichlet([5] * options, count), rng.integers(options, size=count), list(range(options))
-    assert same(confidence.brier(shares, gold), metrics.brier_score_loss(gold, shares, labels=labels))
+    assert same(confidence.squared_errors(shares, gold).mean(), metrics.brier_score_loss(gold, shares, labels=labels))
     assert same(confidence.log_loss(shares, gold, 1), metrics.log_loss(gold, shares, labels=labels))
     top, right = shares.max(axis=1), shares.argmax(axis=1) == gold
     accuracy, stated = calibration_curve(right, top, pos_label=True, n_bins=10)
     sizes = np.histogram(top, 10, (0, 1))[0]
     expected = np.average(abs(accuracy - stated), weights=sizes[sizes > 0])
-    assert same(confidence.calibration_error(confidence.bands(top, right, confidence.equal_edges(10))), expected)
+    assert same(confidence.calibration_errors(top, right, 10).mean(), expected)
 
 
 def test_nothing_valid_gives_no_figure():
     nothing = np.array([])
-    assert confidence.auroc(nothing, nothing.astype(bool)) is None and confidence.spread(nothing) is None
-    assert confidence.brier(np.empty((0, 3)), nothing) is None
-    assert confidence.calibration_error(confidence.bands(nothing, nothing, (0, 1))) is None
+    assert confidence.pooled_auroc(nothing, nothing.astype(bool)) is None and confidence.spread(nothing) is None
 
 
 def test_the_fitted_temperature_minimises_log_loss():
@@ -107,5 +109,5 @@ def test_the_fitted_temperature_minimises_log_loss():
 
 def test_the_jackknife_of_a_mean_is_the_t_interval():
     values = np.array([3.0, 1, 4, 1, 5, 9])
-    _, interval = confidence.jackknife(values.mean(), [np.delete(values, n).mean() for n in range(6)])
+    _, interval = bootstrap.jackknife(values.mean(), [np.delete(values, n).mean() for n in range(6)])
     assert interval == pytest.approx(stats.t.interval(0.95, 5, values.mean(), stats.sem(values)), rel=1e-3)

@@ -4,8 +4,9 @@ import math
 import random
 
 from jevtime.api.measure import make_plan
+from tests.support.latencies import WANDERING, server
 from tests.support.simulation import Judge, SimulatedRun
-from tests.support.trials import DIFFERENT, WANDERING, server
+from tests.support.trials import DIFFERENT
 
 
 def simulated_grid(
@@ -15,7 +16,7 @@ def simulated_grid(
     vary = {f"body.f{number}": list(range(count)) for number, count in enumerate(levels)}
     arm = {"url": "http://127.0.0.1:1/v1/systemone", "vary": vary}
     plan = make_plan({"arms": {"g": arm}}, limit=cases, load={"max_in_flight": 1024, "seed": seed} | load)
-    shared, rng = server(WANDERING, seed), random.Random(f"sizes {seed}")
+    shared, rng = server(seed, wander=WANDERING), random.Random(f"sizes {seed}")
     sizes = [math.exp(rng.gauss(0, 0.2)) for _ in range(cases)]
 
     def judge(values):

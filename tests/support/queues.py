@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jevtime.analysis.levels import levels, slo
+from jevtime.analysis.decide.capacity import capacity, levels
 from jevtime.judges.timing import parse_latency
 from tests.support.simulation import Judge, errors, simulate, timing
 
@@ -56,8 +56,8 @@ class Queue:
         )
         limit = f"p95<{self.limit_s}s"
         run = simulate({"a": judge}, seed, cases=60, slo=limit, arrivals="poisson", timeout=600)
-        swept = levels(run.arms.arms["a"])
-        return slo(limit, swept).held, len(swept), run.now_s
+        arm = run.arms.arms["a"]
+        return capacity(arm).slo.held, len(levels(arm)), run.now_s
 
 
 QUEUES = [

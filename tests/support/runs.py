@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from jevtime import Run
-from jevtime.log.folder import hash_cases, write_run
+from jevtime.log.folder import hash_cases, write_checksums, write_run
 from jevtime.log.writer import LogWriter
 from jevtime.model.records import Span
 from tests.support.fixtures import GOLD, MACHINE, attempt, build_run
@@ -49,4 +49,5 @@ def stored(folder, simulated):
     log = LogWriter(folder)
     log.write(0, *simulated.records)
     log.close()
+    write_checksums(folder)
     return Run(folder)

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from jevtime.analysis.arms import sort_by_arm
-from jevtime.analysis.gate import AnalysedRun
+from jevtime.analysis.samples.sample import sort_by_arm
 from jevtime.analysis.summary import summarise
 from jevtime.api.measure import make_plan
 from jevtime.judges.timing import Timing, Tokens, parse_latency, parse_wander
@@ -42,7 +41,7 @@ class Judge:
     server: Timing
     slower: object = 1.0  # a factor, or a function of the case's number and a random generator
     status: object = None  # a function of the same, which gives an error's status or None
-    accuracy: float = 1.0
+    accuracy: object = 1.0  # a chance, or a function of the same, which says whether it is right
     tells_cached: bool = False
     refuses_filler: bool = False
     tokens: object = None  # a function of the same, which gives the call's `Tokens`
@@ -108,10 +107,6 @@ class SimulatedRun:
     def summary(self):
         return summarise(self.arms)
 
-    @property
-    def analysed(self):
-        return AnalysedRun(self.arms)
-
     def _write(self, *records):
         self.records += records
         self.progress.add(0, records)
@@ -143,7 +138,8 @@ class SimulatedRun:
             attempt.outcome, attempt.reason, end_s = "failed", "timeout", start_s + self.plan.scenario.timeout_s(arm)
         elif case >= 0:
             [gold] = self.plan.cases[case].labels
-            attempt.answers = (Answer(gold if rng.random() < judge.accuracy else WRONG[gold]),)
+            is_right = judge.accuracy(case, rng) if callable(judge.accuracy) else rng.random() < judge.accuracy
+            attempt.answers = (Answer(gold if is_right else WRONG[gold]),)
         if (price := self.plan.scenario.servers[arm].price) and attempt.outcome == "compliant":
             attempt.cost = price.request
         attempt.interval_ns = self._ns(end_s) - attempt.start_ns

@@ -3,7 +3,7 @@
 import math
 import random
 
-from jevtime.analysis.latency_model import latency_model
+from jevtime.analysis.explain.latency_model import latency_model
 from jevtime.judges.timing import Tokens
 from tests.support.simulation import Judge, simulate, timing
 

@@ -5,8 +5,8 @@
 
 from collections.abc import Sequence
 
-from jevtime.analysis.arms import RunArms
-from jevtime.analysis.notable import Notable
+from jevtime.analysis.explain.notable import Notable
+from jevtime.analysis.samples.sample import RunSamples
 from jevtime.analysis.summary import Summary
 from jevtime.report.charts.changes import gap_charts
 from jevtime.report.charts.choice import choice_charts
@@ -19,7 +19,7 @@ from jevtime.report.charts.sweep import sweep_charts
 from jevtime.report.charts.timing import timing_charts
 
 
-def charts(whole: RunArms, summary: Summary, notable: Sequence[Notable], aggregate_only: bool) -> list[Chart]:
+def charts(whole: RunSamples, summary: Summary, notable: Sequence[Notable], aggregate_only: bool) -> list[Chart]:
     names = Names(summary.sorted_arms)
     return [
         *sweep_charts(summary, names),

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 
-from jevtime.analysis.changes import Change, Conclusion
-from jevtime.analysis.choice import Lead
-from jevtime.analysis.compare import Comparison
+from jevtime.analysis.decide.choice import Lead
+from jevtime.analysis.decide.compare import Comparison
+from jevtime.analysis.figures.comparison import Change, Conclusion
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.charts.names import ACCENT, Names
@@ -62,7 +62,7 @@ def _gap_rows(summary: Summary, lead: Lead, shown: Callable[[float], str]) -> di
                 "against": words.printable(gap.rival),
                 "found": shown(gap.change),
                 "95% interval": words.between(gap.ci, shown),
-                "n": f"{gap.common_cases or summary.arms[gap.arm].cases:,}",
+                "n": f"{summary.arms[gap.arm].cases:,}",
             },
         )
     if not rows:

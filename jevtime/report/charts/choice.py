@@ -29,17 +29,11 @@ def _accuracy(summary: Summary, names: Names) -> Iterator[Chart]:
 
 
 def _accuracy_row(arm: ArmSummary) -> Row:
-    quality = arm.graded()
-    if quality is None:
+    if (accuracy := arm.figures["overall_accuracy"]) is None:
         return Row(text="none", hover={"n": "0"})
-    shown = words.share(quality.accuracy)
-    interval = words.between(quality.accuracy_ci, words.share)
-    return Row(
-        value=quality.accuracy,
-        interval=quality.accuracy_ci,
-        text=shown,
-        hover={"accuracy": shown, "95% interval": interval, "n": f"{quality.n:,}"},
-    )
+    shown, count = words.share(accuracy), max(quality.n for quality in arm.quality.values())
+    hover = {"accuracy": shown, "95% interval": words.between(arm.overall_accuracy_ci, words.share), "n": f"{count:,}"}
+    return Row(value=accuracy, interval=arm.overall_accuracy_ci, text=shown, hover=hover)
 
 
 def _cost(summary: Summary, names: Names) -> Iterator[Chart]:
@@ -47,9 +41,11 @@ def _cost(summary: Summary, names: Names) -> Iterator[Chart]:
     for name, arm in summary.arms.items():
         shown = "" if arm.cost_per_1000 is None else words.dollars(arm.cost_per_1000, at_least=arm.cost_is_lower_bound)
         details = {"1,000 cases": shown or "unknown", "n": f"{arm.assigned:,}"}
-        rows[name] = Row(value=arm.cost_per_1000, text="unknown", note=shown, hover=details)
+        rows[name] = Row(
+            value=arm.cost_per_1000, text="by the hour" if arm.cost_per_hour else "unknown", note=shown, hover=details
+        )
     if any(row.value for row in rows.values()):
-        guide = "With a verdict or without, at this run's load."
+        guide = "With a verdict or without. An hourly price has such a cost only at the volume of --need."
         spec = bars(names, rows, "USD")
         yield Chart(name="cost", title="Cost of 1,000 cases", guide=guide, spec=spec, part="choice")
 

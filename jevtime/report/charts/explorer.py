@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict, replace
 
-from jevtime.analysis import series
 from jevtime.analysis.arm_summary import ArmSummary
-from jevtime.analysis.arms import RunArms
+from jevtime.analysis.explain import series
+from jevtime.analysis.figures.table import FIGURES
+from jevtime.analysis.samples.sample import RunSamples
 from jevtime.analysis.summary import Summary
 from jevtime.model.vocabulary import Outcome, Population
 from jevtime.report import words
@@ -14,7 +15,8 @@ from jevtime.report.charts.lines import Marks, line, lines
 from jevtime.report.charts.names import ACCENT, Names
 from jevtime.report.charts.rows import Row, bars, dots, stacks
 from jevtime.report.charts.style import AMBER, BAD, GREY, Chart, amount_axis, field, share_axis
-from jevtime.report.text.failures import reason_words
+from jevtime.report.text.why.failures import reason_words
+from jevtime.stats.estimators import interval_of
 
 RESPONSES: dict[Population, str] = {
     "compliant": "usable replies",
@@ -24,7 +26,7 @@ RESPONSES: dict[Population, str] = {
 _OUTCOME_COLOURS: dict[Outcome, str] = {"compliant": ACCENT, "invalid": AMBER, "error": BAD, "failed": GREY}
 
 
-def explorer_charts(whole: RunArms, summary: Summary, names: Names, aggregate_only: bool) -> Iterator[Chart]:
+def explorer_charts(whole: RunSamples, summary: Summary, names: Names, aggregate_only: bool) -> Iterator[Chart]:
     for population in RESPONSES:
         yield _typical(whole, summary, names, population)
         yield from _curves(whole, summary, names, population, aggregate_only)
@@ -34,16 +36,14 @@ def explorer_charts(whole: RunArms, summary: Summary, names: Names, aggregate_on
         yield Chart(name=scope, title=title, spec=bars(names, rows, "seconds elapsed"), part="explorer", scope=scope)
 
 
-def _typical(whole: RunArms, summary: Summary, names: Names, population: Population) -> Chart:
+def _typical(whole: RunSamples, summary: Summary, names: Names, population: Population) -> Chart:
     rows = {}
     for name, arm in summary.arms.items():
-        latency = arm.latency_ms.of(population)
+        latency = arm.latency_ms[population]
         if latency.median is None:
             rows[name] = Row(text=_none(arm, population), hover={"n": "0"})
             continue
-        interval = arm.median_ms_ci
-        if population != "compliant" and not arm.levels:
-            interval = series.median_interval(whole.arms[name], population)
+        interval = None if arm.levels else interval_of(FIGURES[f"{population}.median"].estimate(whole.arms[name]))
         rows[name] = Row(
             value=latency.median,
             interval=interval,
@@ -80,18 +80,18 @@ def _none(arm: ArmSummary, population: Population) -> str:
 def _left_out(arm: ArmSummary, population: Population) -> str:
     """So that an arm does not look fast for what it failed to answer."""
     if population == "invalid":
-        return f"n = {arm.latency_ms.invalid.n:,}"
+        return f"n = {arm.latency_ms['invalid'].n:,}"
     if population == "all":
         return f"{arm.attempts['failed']:,} got no reply" if arm.attempts["failed"] else ""
     return "" if arm.coverage in (1, None) else f"{words.share(arm.coverage)} answered"
 
 
 def _curves(
-    whole: RunArms, summary: Summary, names: Names, population: Population, aggregate_only: bool
+    whole: RunSamples, summary: Summary, names: Names, population: Population, aggregate_only: bool
 ) -> Iterator[Chart]:
     points = {
         name: [
-            asdict(point) | {"n": summary.arms[name].latency_ms.of(population).n}
+            asdict(point) | {"n": summary.arms[name].latency_ms[population].n}
             for point in series.cumulative_curve(arm, population, aggregate_only)
         ]
         for name, arm in whole.arms.items()
@@ -118,7 +118,7 @@ def _seconds(value: float | None, count: int) -> Row:
     return Row(value=value, note=shown, hover={"time": shown, "n": f"{count:,}"})
 
 
-def _summed(whole: RunArms, summary: Summary, names: Names, population: Population) -> Chart:
+def _summed(whole: RunSamples, summary: Summary, names: Names, population: Population) -> Chart:
     unit = "seconds, summed over requests"
     if population == "all":
         title = "Summed time of all requests, timeouts included"
@@ -139,7 +139,7 @@ def _summed(whole: RunArms, summary: Summary, names: Names, population: Populati
     )
 
 
-def _by_outcome(whole: RunArms, name: str, arm: ArmSummary) -> Row:
+def _by_outcome(whole: RunSamples, name: str, arm: ArmSummary) -> Row:
     total = _seconds(arm.scopes_s.summed, sum(arm.attempts[outcome] for outcome in _OUTCOME_COLOURS))
     parts = {outcome: series.summed_s(whole.arms[name], outcome) or 0 for outcome in _OUTCOME_COLOURS}
     each = {str(outcome): f"{words.seconds(seconds)} s" for outcome, seconds in parts.items() if seconds}

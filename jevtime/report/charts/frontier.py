@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from jevtime.analysis.decide.frontier import FrontierPoint
 from jevtime.analysis.summary import Summary
-from jevtime.analysis.tradeoffs import FrontierPoint
 from jevtime.report import words
 from jevtime.report.charts.names import COLOURS, Names, keyed
 from jevtime.report.charts.style import GREY, Chart, amount_axis, field, hover, legend, share_axis

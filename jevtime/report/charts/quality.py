@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jevtime.analysis.quality import Quality
+from jevtime.analysis.explain.quality import Quality
 from jevtime.analysis.summary import Summary
 from jevtime.report.charts.lines import Marks, line, lines
 from jevtime.report.charts.names import Names

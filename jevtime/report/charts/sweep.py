@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from jevtime.analysis.levels import LevelFigures
+from jevtime.analysis.arm_summary import LevelSummary
+from jevtime.analysis.decide.limits import Limit, parse_slo
 from jevtime.analysis.summary import Summary
-from jevtime.model.limits import LATENCY_FIGURES, Limit, parse_slo
 from jevtime.report import words
 from jevtime.report.charts.lines import Marks, band, limit_line, line, lines, panels
 from jevtime.report.charts.names import Names
@@ -22,7 +22,7 @@ from jevtime.report.charts.style import (
     share_axis,
 )
 
-Levels = Mapping[str, list[LevelFigures]]
+Levels = Mapping[str, list[LevelSummary]]
 _VERDICTS = {"holds": "holds", "fails": "misses", "unsure": "unsure", None: "not judged"}
 _LOOKS = {
     "holds": (GOOD, "circle"),
@@ -33,14 +33,14 @@ _LOOKS = {
 
 
 def sweep_charts(summary: Summary, names: Names) -> Iterator[Chart]:
-    levels = {name: _latest_at_each_load(arm.levels) for name, arm in summary.arms.items()}
+    levels = {name: arm.latest_levels() for name, arm in summary.arms.items()}
     every = [level for own in levels.values() for level in own]
     if not every:
         return
     x = _load_axis(every)
     slo = next((arm.slo.limit for arm in summary.arms.values() if arm.slo), None)
-    limits = sorted(parse_slo(slo), key=lambda limit: limit.kind != "ms") if slo else []
-    yield from _latency(levels, names, x, limit=limits.pop(0) if limits and limits[0].kind == "ms" else None)
+    limits = sorted(parse_slo(slo), key=lambda limit: limit.figure.unit != "ms") if slo else []
+    yield from _latency(levels, names, x, limit=limits.pop(0) if limits and limits[0].figure.unit == "ms" else None)
     for number, limit in enumerate(limits, 1):
         yield _other_limit(levels, names, x, limit, name=f"sweep-limit-{number}" if number > 1 else "sweep-limit")
     rates = _figure(levels, "verdicts/s", lambda level: level.throughput.compliant_per_s)
@@ -59,12 +59,7 @@ def sweep_charts(summary: Summary, names: Names) -> Iterator[Chart]:
         )
 
 
-def _latest_at_each_load(levels: list[LevelFigures]) -> list[LevelFigures]:
-    """A search may try a load again, for longer."""
-    return sorted({level.load: level for level in levels}.values(), key=lambda level: level.load)
-
-
-def _load_axis(levels: list[LevelFigures]) -> Spec:
+def _load_axis(levels: list[LevelSummary]) -> Spec:
     loads = sorted({level.load for level in levels})
     title = "requests per second" if any(level.rate for level in levels) else "requests in flight"
     x = log_axis(title, loads[0], loads[-1]) | field("x")
@@ -72,11 +67,11 @@ def _load_axis(levels: list[LevelFigures]) -> Spec:
     return x
 
 
-def _point(level: LevelFigures) -> Spec:
+def _point(level: LevelSummary) -> Spec:
     return {"x": level.load, "load": level.throughput.load or "", "n": level.assigned}
 
 
-def _figure(levels: Levels, name: str, value_of: Callable[[LevelFigures], float | None], form: str = ",.4~r") -> Marks:
+def _figure(levels: Levels, name: str, value_of: Callable[[LevelSummary], float | None], form: str = ",.4~r") -> Marks:
     points = {
         arm: [_point(level) | {name: value_of(level)} for level in own if value_of(level) is not None]
         for arm, own in levels.items()
@@ -89,7 +84,7 @@ def _latency(levels: Levels, names: Names, x: Spec, limit: Limit | None) -> Iter
         arm: [
             _point(level) | {"median": latency.median, "p95": latency.p95, "n": latency.n}
             for level in own
-            if (latency := level.latency_ms.compliant).median
+            if (latency := level.latency_ms["compliant"]).median
         ]
         for arm, own in levels.items()
     }
@@ -113,36 +108,29 @@ def _latency(levels: Levels, names: Names, x: Spec, limit: Limit | None) -> Iter
 
 def _other_limit(levels: Levels, names: Names, x: Spec, limit: Limit, name: str) -> Chart:
     marks = _figure(
-        levels, "found", lambda level: _limited(level, limit), form=",.4~r" if limit.kind == "ms" else ".1%"
+        levels,
+        "found",
+        lambda level: level.figures[limit.figure.name],
+        form=",.4~r" if limit.figure.unit == "ms" else ".1%",
     )
     reach = [limit.value, *marks.values("found")]
-    y = amount_axis("ms", reach) if limit.kind == "ms" else share_axis("of cases", reach)
+    y = amount_axis("ms", reach) if limit.figure.unit == "ms" else share_axis("of cases", reach)
     return Chart(
         name=name,
-        title=f"{limit.figure.replace('_', ' ').capitalize()} against load",
-        guide="A load at which too many got no verdict has no point." if limit.kind == "ms" else "",
+        title=f"{limit.figure.title.capitalize()} against load",
+        guide="A load at which too many got no verdict has no point." if limit.figure.unit == "ms" else "",
         spec=lines(names, marks, x, y, guides=limit_line("y", limit.value, limit.text)),
         part="choice",
     )
 
 
-def _limited(level: LevelFigures, limit: Limit) -> float | None:
-    holder: object = level if limit.figure == "coverage" else level.deadline
-    name = limit.figure
-    if limit.figure in LATENCY_FIGURES:
-        population, name = LATENCY_FIGURES[limit.figure]
-        holder = level.latency_ms.of(population)
-    value: float | None = getattr(holder, name)
-    return value
-
-
 def _judged(levels: Levels, limit: Limit, highest: float) -> Marks:
     """The latency that the limit is on, marked with the load's verdict. Never is drawn above all else."""
-    never = 1.4 * max([highest, *(_limited(level, limit) or 0 for own in levels.values() for level in own)])
+    never = 1.4 * max([highest, *(level.figures[limit.figure.name] or 0 for own in levels.values() for level in own)])
     points: dict[str, list[Spec]] = {arm: [] for arm in levels}
     for arm, own in levels.items():
         for level in filter(lambda level: level.assigned, own):
-            value = _limited(level, limit)
+            value = level.figures[limit.figure.name]
             found = "never" if value is None else f"{words.ms(value)} ms"
             points[arm].append(_point(level) | {"y": value or never, "found": found, "limit": _VERDICTS[level.verdict]})
     seen = [verdict for verdict in _LOOKS if any(point["limit"] == verdict for own in points.values() for point in own)]

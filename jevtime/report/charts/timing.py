@@ -6,10 +6,10 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from jevtime.analysis import series
-from jevtime.analysis.arms import RunArms
-from jevtime.analysis.notable import Notable
-from jevtime.analysis.series import Bin
+from jevtime.analysis.explain import series
+from jevtime.analysis.explain.notable import Notable
+from jevtime.analysis.explain.series import Bin
+from jevtime.analysis.samples.sample import RunSamples
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.charts.lines import Marks, band, line, panels
@@ -30,7 +30,7 @@ from jevtime.report.charts.style import (
     linear_axis,
     own_axis,
 )
-from jevtime.report.text.failures import reason_words
+from jevtime.report.text.why.failures import reason_words
 
 _SESSION_COLOURS = {"startup": GOOD, "warmup": AMBER, "loop": ACCENT, "cooldown": PURPLE, "shutdown": GREY}
 _PHASE_COLOURS = {"dns": GREY, "connect": GOOD, "tls": PURPLE, "wait": ACCENT, "download": AMBER}
@@ -44,7 +44,7 @@ class _Drawn(Struct, frozen=True):
     guide: str
 
 
-def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> Iterator[Chart]:
+def timing_charts(whole: RunSamples, summary: Summary, names: Names, notable: Sequence[Notable]) -> Iterator[Chart]:
     if drawn := _over_time(whole, summary, names, notable):
         yield Chart(name="time", title="Latency over time", guide=drawn.guide, spec=drawn.spec, part="slow")
     if summary.run.imported:
@@ -55,7 +55,7 @@ def timing_charts(whole: RunArms, summary: Summary, names: Names, notable: Seque
     yield from _phases(summary, names)
 
 
-def _over_time(whole: RunArms, summary: Summary, names: Names, notable: Sequence[Notable]) -> _Drawn | None:
+def _over_time(whole: RunSamples, summary: Summary, names: Names, notable: Sequence[Notable]) -> _Drawn | None:
     """An arm that ran in a block of its own would be a sliver of a shared axis."""
     bins = {name: series.latency_over_time(arm) for name, arm in whole.arms.items()}
     title = "seconds into the run" if series.has_start_times(whole.run) else "row"
@@ -67,7 +67,7 @@ def _over_time(whole: RunArms, summary: Summary, names: Names, notable: Sequence
     return _latency_panels(names, _usual(bins), _singles(bins, notable, place=lambda each: each.seconds), x_axis)
 
 
-def _by_size(whole: RunArms, names: Names, notable: Sequence[Notable]) -> _Drawn | None:
+def _by_size(whole: RunSamples, names: Names, notable: Sequence[Notable]) -> _Drawn | None:
     bins = {name: series.latency_by_size(arm) for name, arm in whole.arms.items()}
     singles = _singles(bins, notable, place=lambda each: each.state_bytes)
     return _latency_panels(names, _usual(bins), singles, partial(amount_axis, "bytes of the case", from_zero=False))
@@ -164,7 +164,7 @@ def _sessions(summary: Summary, names: Names) -> Iterator[Chart]:
 
 def _phases(summary: Summary, names: Names) -> Iterator[Chart]:
     rows = {
-        name: _in_parts(asdict(arm.phases_ms), words.ms, unit="ms", count=arm.latency_ms.compliant.n)
+        name: _in_parts(asdict(arm.phases_ms), words.ms, unit="ms", count=arm.latency_ms["compliant"].n)
         for name, arm in summary.arms.items()
     }
     spec = stacks(names, rows, _PHASE_COLOURS, "of the mean usable reply", as_shares=True)

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from msgspec import Struct
 
-from jevtime.analysis.arms import RunArms
+from jevtime.analysis.samples.sample import RunSamples
 from jevtime.analysis.summary import Summary
 from jevtime.model.errors import InputError, hint
 from jevtime.model.records import Attempt
@@ -24,7 +24,7 @@ FORMATS = {
 
 class View(Struct, frozen=True):
     summary: Summary
-    arms: RunArms
+    arms: RunSamples
     attempts: Callable[[], Iterator[Attempt]]
     quality: bool = False
     detail: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from jevtime.analysis.figures import Figures
+from jevtime.analysis.arm_summary import SampleSummary
 from jevtime.model.vocabulary import POPULATIONS
 from jevtime.report.formats import View, cells
 
@@ -13,7 +13,7 @@ _TEXT_COLUMNS = ("arm", "group", "load", "population")
 def render(view: View) -> Iterator[str]:
     rows: list[dict[str, Any]] = []
     for name, arm in view.summary.arms.items():
-        parts: list[tuple[str, Figures]] = [("", part) for part in (arm, *arm.levels)]
+        parts: list[tuple[str, SampleSummary]] = [("", part) for part in (arm, *arm.levels)]
         parts += [(value, group.arms[name]) for value, group in view.summary.groups.items()]
         for group_name, part in parts:
             rows += _rows(name, group_name, part)
@@ -21,9 +21,9 @@ def render(view: View) -> Iterator[str]:
     yield cells.lines([_column(name, rows) for name in rows[0]], count=len(rows))
 
 
-def _rows(arm: str, group: str, figures: Figures) -> Iterator[dict[str, Any]]:
+def _rows(arm: str, group: str, figures: SampleSummary) -> Iterator[dict[str, Any]]:
     for population in POPULATIONS:
-        latency = figures.latency_ms.of(population)
+        latency = figures.latency_ms[population]
         yield {
             "arm": arm,
             "group": group,

@@ -7,8 +7,8 @@ from datetime import datetime
 import numpy as np
 from hdrh.histogram import HdrHistogram
 
-from jevtime.analysis.figures import Figures
-from jevtime.analysis.series import headline_ns
+from jevtime.analysis.arm_summary import SampleSummary
+from jevtime.analysis.explain.series import headline_ns
 from jevtime.model.table import Array
 from jevtime.report.formats import View
 
@@ -21,7 +21,7 @@ def render(view: View) -> Iterator[str]:
     offset_s = 0.0
     tags: set[str] = set()
     for name, arm in view.summary.arms.items():
-        levels: dict[int, Figures] = {level.level: level for level in arm.levels}
+        levels: dict[int, SampleSummary] = {level.level: level for level in arm.levels}
         for level, figures in (levels or {0: arm}).items():
             histogram = _histogram(headline_ns(view.arms.arms[name], level))
             tag = re.sub(r"[,\s]", "_", f"{name}@{figures.throughput.load}" if levels else name)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from jevtime.analysis.compare import Comparison
-from jevtime.analysis.notable import notable_attempts, records_of
+from jevtime.analysis.decide.compare import Comparison
+from jevtime.analysis.explain.notable import notable_attempts, records_of
 from jevtime.report.charts import charts
 from jevtime.report.charts.changes import comparison_charts
 from jevtime.report.charts.names import Names
@@ -12,11 +12,11 @@ from jevtime.report.formats import View
 from jevtime.report.page import fill
 from jevtime.report.page.cases import case_list
 from jevtime.report.text.blocks import Block, Heading
-from jevtime.report.text.comparison import cautions, changes
-from jevtime.report.text.leads import leads
 from jevtime.report.text.outline import how_sure, which_one, why
-from jevtime.report.text.quality import quality
-from jevtime.report.text.timing import environment
+from jevtime.report.text.what_changed.comparison import changes, opening
+from jevtime.report.text.which_one.leads import leads
+from jevtime.report.text.why.quality import quality
+from jevtime.report.text.why.timing import environment
 
 
 def render(view: View) -> Iterator[str]:
@@ -50,12 +50,12 @@ def render(view: View) -> Iterator[str]:
 def _split_at_first_heading(blocks: Iterable[Block]) -> tuple[list[Block], list[Block]]:
     """A part's charts go between its sentences and its titled tables."""
     listed = list(blocks)
-    opening = list(takewhile(lambda block: not isinstance(block, Heading), listed))
-    return opening, listed[len(opening) :]
+    sentences = list(takewhile(lambda block: not isinstance(block, Heading), listed))
+    return sentences, listed[len(sentences) :]
 
 
 def render_comparison(compared: Comparison, a: str, b: str) -> str:
     """`a` and `b` name the runs."""
     drawn = list(comparison_charts(compared))
-    blocks = {"cautions": cautions(compared), "figures": changes(compared)}
+    blocks = {"opening": opening(compared), "figures": changes(compared)}
     return fill("comparison.html", title=f"{a} → {b}", charts=drawn, blocks=blocks, a=a, b=b)

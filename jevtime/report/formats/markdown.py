@@ -7,8 +7,8 @@ from jevtime.report.formats import View
 from jevtime.report.text.blocks import Block, Grid, Heading
 from jevtime.report.text.names import with_short_names
 from jevtime.report.text.outline import outline
-from jevtime.report.text.quality import quality
-from jevtime.report.text.timing import environment
+from jevtime.report.text.why.quality import quality
+from jevtime.report.text.why.timing import environment
 from jevtime.report.words import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=\D)|(?<=^\d)[.)](?= )")

@@ -11,11 +11,10 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
-from jevtime.analysis.arm_summary import ArmSummary
-from jevtime.analysis.figures import Figures, Latency
-from jevtime.analysis.levels import LevelFigures
-from jevtime.analysis.quality import Quality
-from jevtime.analysis.streams import Streams
+from jevtime.analysis.arm_summary import ArmSummary, LevelSummary, SampleSummary
+from jevtime.analysis.explain.quality import Quality
+from jevtime.analysis.explain.streams import Streams
+from jevtime.analysis.samples.latency import Latency
 from jevtime.analysis.summary import Summary
 from jevtime.model.vocabulary import POPULATIONS
 from jevtime.report.formats import View
@@ -94,16 +93,16 @@ def _add_arm(series: Series, arm: ArmSummary) -> None:
         series.add("monthly_cost_dollars", arm.sizing.monthly_cost)
 
 
-def _add_level(series: Series, level: LevelFigures) -> None:
+def _add_level(series: Series, level: LevelSummary) -> None:
     _add_figures(series, level)
     series.add("level_finished", level.finished)
     series.add("level_holds", level.holds)
     series.add("level_client_limited", level.client_limited)
 
 
-def _add_figures(series: Series, figures: Figures) -> None:
+def _add_figures(series: Series, figures: SampleSummary) -> None:
     for population in POPULATIONS:
-        _add_latency(series.labelled(population=population), figures.latency_ms.of(population))
+        _add_latency(series.labelled(population=population), figures.latency_ms[population])
     for outcome, count in figures.outcomes.items():
         series.labelled(outcome=outcome).add("decisions", count)
     for reason, count in figures.reasons.items():

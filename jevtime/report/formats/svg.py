@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from jevtime.analysis.notable import notable_attempts
+from jevtime.analysis.explain.notable import notable_attempts
 from jevtime.model.errors import InputError, hint
 from jevtime.report.charts import charts
 from jevtime.report.charts.style import CONFIG, QUIET, Chart, Spec

@@ -6,8 +6,8 @@ from jevtime.report.drawing import draw as draw
 from jevtime.report.formats import View
 from jevtime.report.text.names import with_short_names
 from jevtime.report.text.outline import outline
-from jevtime.report.text.quality import quality
-from jevtime.report.text.timing import environment
+from jevtime.report.text.why.quality import quality
+from jevtime.report.text.why.timing import environment
 
 
 def render(view: View) -> Iterator[str]:

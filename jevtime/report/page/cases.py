@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jevtime.analysis.arm_summary import ArmSummary
-from jevtime.analysis.notable import Notable
+from jevtime.analysis.explain.notable import Notable
 from jevtime.analysis.summary import Summary
 from jevtime.dialects.own_words import OwnWords, said_in
 from jevtime.model.records import LONGEST_REPLY, Attempt
 from jevtime.model.run import RunData
 from jevtime.report import words
-from jevtime.report.text.failures import reason_words
+from jevtime.report.text.why.failures import reason_words
 
 TEXT_BYTES = 400_000  # of the page, for all cases and replies together
 _SHORTEST_CUT = 80  # characters
@@ -98,7 +98,7 @@ def _entry(run: RunData, arm: ArmSummary, number: int, notable: Notable, record:
 
 
 def _against_median(notable: Notable, arm: ArmSummary) -> str:
-    usual = (arm.level(notable.level) or arm).latency_ms.compliant.median
+    usual = (arm.level(notable.level) or arm).latency_ms["compliant"].median
     return f"{words.times(notable.ms / usual)}x the median of {words.ms(usual)} ms" if notable.ms and usual else ""
 
 

@@ -7,12 +7,12 @@ an arm is called a judge here, and coverage is the share that it answered.
 from collections.abc import Iterator
 
 from jevtime.analysis.summary import Summary
-from jevtime.report.text.answer import answer
 from jevtime.report.text.blocks import Block, Heading
-from jevtime.report.text.conclusions import conclusions
-from jevtime.report.text.method import method
-from jevtime.report.text.timing import timing
-from jevtime.report.text.warnings import warnings
+from jevtime.report.text.how_sure.intervals import intervals
+from jevtime.report.text.how_sure.method import method
+from jevtime.report.text.how_sure.warnings import warnings
+from jevtime.report.text.which_one.answer import answer, by_group
+from jevtime.report.text.why.timing import timing
 
 
 def which_one(summary: Summary) -> Iterator[Block]:
@@ -22,7 +22,7 @@ def which_one(summary: Summary) -> Iterator[Block]:
 
 def how_sure(summary: Summary, detail: bool = True, with_warnings: bool = True) -> Iterator[Block]:
     """The intervals behind the answer, what would settle the rest, and what could make it wrong."""
-    yield from conclusions(summary, detail)
+    yield from intervals(summary, detail)
     yield from method(summary)
     if with_warnings:
         yield from warnings(summary)
@@ -31,6 +31,7 @@ def how_sure(summary: Summary, detail: bool = True, with_warnings: bool = True) 
 def why(summary: Summary, detail: bool) -> Iterator[Block]:
     """Where the time went, and what became of the decisions with no verdict."""
     yield from timing(summary, detail)
+    yield from by_group(summary)
 
 
 def outline(summary: Summary, detail: bool, with_warnings: bool) -> Iterator[Block]:

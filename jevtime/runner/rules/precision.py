@@ -6,10 +6,10 @@ intervals, never at where they lie: stopping on significance would find differen
 
 import math
 
-from jevtime.model.populations import Scored
+from jevtime.analysis.decide.pairs import Contest
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Progress
-from jevtime.stats.speeds import widest_margin
+from jevtime.runner.rules.so_far import samples_so_far
 
 MOST_DECISIONS = 10_000  # for each arm, unless there are more cases
 LONGEST_S = 600  # of sending to any one arm, unless the load has a duration
@@ -36,9 +36,8 @@ def _grown(decisions: int) -> int:
 
 
 def _is_precise(plan: Plan, progress: Progress) -> bool:
-    assert progress.timings and plan.load.precision
-    run = progress.timings.build()
-    arms = {arm: Scored(run.attempts.arm.only(arm)) for arm in plan.arms}
-    if not all(len(scored.headline) for scored in arms.values()):
-        return True  # an arm with no verdict has no ratio, and more requests would give it none
-    return widest_margin(run, plan.scenario, arms) <= plan.load.precision
+    assert plan.load.precision
+    whole = samples_so_far(plan, progress)
+    if not all(len(arm.scored.headline) for arm in whole.arms.values()):
+        return True  # An arm with no verdict has no ratio, and more requests would give it none.
+    return Contest(whole).widest_margin() <= plan.load.precision

@@ -12,14 +12,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from jevtime.analysis.decide.capacity import Holding, levels
+from jevtime.analysis.decide.findings import fewest_to_hold
+from jevtime.analysis.decide.limits import Limit, parse_slo
 from jevtime.model.bounds import MAX_RATE, MIN_RATE
-from jevtime.model.limits import Limit, parse_slo
-from jevtime.model.populations import Scored
 from jevtime.model.scenario import Level
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Progress
-from jevtime.stats.holding import Holding, fewest_to_hold, judge_load
-from jevtime.stats.quota import admission_of, within_quota
+from jevtime.runner.rules.so_far import samples_so_far
+from jevtime.stats.rates import BACKLOG_BATCHES
 
 _SHORTEST_S = 20
 _LATENCIES_IN_A_LEVEL = 40
@@ -49,20 +50,13 @@ class Bounds(Struct, frozen=True):
 
 
 def next_level(plan: Plan, progress: Progress, arm: str) -> Level | None:
-    assert plan.sweep and plan.sweep.slo and progress.timings
-    run = progress.timings.build()
-    rows = run.attempts.arm.only(arm)
-    limits = parse_slo(plan.sweep.slo)
-    numbers = sorted(level for name, level in progress.finished_levels if name == arm)
-    levels = {number: Scored(rows.where(rows.level == number)) for number in numbers}
-    admissions = [admission_of(scored) for scored in levels.values()]
-    tried = []
-    for (number, scored), admission in zip(levels.items(), admissions, strict=True):
-        load = progress.loads[arm, number]
-        holding = judge_load(run, scored, load, limits, plan.load.deadline_ms)
-        holding = within_quota(holding, admission, admissions)
-        tried.append(Tried(rate=load.rate or 0, duration_s=load.duration or plan.load.duration or 0, holding=holding))
-    return next_of(tried, _bounds(plan, progress, arm, limits))
+    assert plan.sweep and plan.sweep.slo
+    tried = [
+        Tried(rate=level.size, duration_s=level.load.duration or plan.load.duration or 0, holding=level.holding)
+        for level in levels(samples_so_far(plan, progress).arms[arm])
+        if level.holding
+    ]
+    return next_of(tried, _bounds(plan, progress, arm, parse_slo(plan.sweep.slo)))
 
 
 def _bounds(plan: Plan, progress: Progress, arm: str, limits: list[Limit]) -> Bounds:
@@ -74,7 +68,7 @@ def _bounds(plan: Plan, progress: Progress, arm: str, limits: list[Limit]) -> Bo
         highest_rate=min([MAX_RATE, *(cap / 60 / plan.scenario.orders for cap in caps if cap)]),
         shortest_s=shortest_s,
         may_lengthen=plan.load.duration is None,
-        fewest_requests=fewest_to_hold(limits),
+        fewest_requests=max(BACKLOG_BATCHES, *map(fewest_to_hold, limits)),
     )
 
 

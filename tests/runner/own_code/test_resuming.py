@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from jevtime import InputError
-from jevtime.analysis.compare import compare
+from jevtime.analysis.decide.compare import compare
 from jevtime.dialects.code import CodeArm
 from jevtime.runner.coordinator.code_files import code_checksums
 from tests.support.own_code import MINE, stored_text, timed, write_judge

@@ -76,7 +76,7 @@ def test_an_overloaded_arm_keeps_its_turn_while_the_other_takes_turns():
 @pytest.mark.parametrize("load", [{"concurrency": 8}, {"rate": 80, "arrivals": "poisson"}])
 def test_turns_measure_a_queue_as_one_block_does(load):
     in_turns, in_block = turns_against_a_block(0, {"latency": "exp:10ms", "slots": 1}, cases=900, **load)
-    assert in_turns.latency_ms.compliant.median == pytest.approx(in_block.latency_ms.compliant.median, rel=0.05)
+    assert in_turns.latency_ms["compliant"].median == pytest.approx(in_block.latency_ms["compliant"].median, rel=0.05)
     assert in_turns.throughput.compliant_per_s == pytest.approx(in_block.throughput.compliant_per_s, rel=0.05)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from jevtime.analysis.decide.capacity import Holding
 from jevtime.runner.rules.search import Bounds, Tried, next_of
-from jevtime.stats.holding import Holding
 
 
 def searched(true_rate, unsure_share=lambda duration_s: 0, first_rate=5, highest_rate=1e5, may_lengthen=True):

@@ -1,0 +1,1 @@
+"""Limits, the choice, the gate, capacity, cascades and factors. They conclude only from figures."""

@@ -1,1 +1,0 @@
-from jevtime.importing.arm import import_log as import_log

@@ -1,0 +1,1 @@
+"""Which judge to take, and what each gives."""

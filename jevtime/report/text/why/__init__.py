@@ -1,0 +1,1 @@
+"""Where the time went, what became of the missing verdicts, and the quality in full."""

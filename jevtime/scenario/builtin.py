@@ -1,1 +1,0 @@
-from jevtime.cases.builtin import *  # noqa: F403
