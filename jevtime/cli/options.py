@@ -40,4 +40,5 @@ def load_options(context: Context) -> dict[str, Any]:
     from jevtime.model.scenario import Caps, Load
 
     given = {key: value for key, value in context.params.items() if value is not None and value is not False}
-    return {key: value for key, value in given.items() if key in Load.__struct_fields__ + Caps.__struct_fields__}
+    keys = {*Load.__struct_fields__, *Caps.__struct_fields__} - {"require", "need"}
+    return {key: value for key, value in given.items() if key in keys}

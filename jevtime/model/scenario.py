@@ -42,6 +42,9 @@ class Load(Section, frozen=True):
     deadline: Seconds | None = None  # only for judging the figures: no request is cut off at it
     markers: bool = True
     precision: Annotated[float, Meta(ge=0.001, le=0.5)] | None = None
+    race: bool = False
+    require: tuple[str, ...] = ()  # The limits of the choice, unless a report is given others.
+    need: Rate | None = None  # The decisions a second at which every judge is costed.
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
     seed: Seed = 0
 
