@@ -59,6 +59,7 @@ class Level(Section, frozen=True):
     concurrency: InFlight | None = None
     rate: Rate | None = None
     duration: Seconds | None = None  # where jevtime chose it
+    rest: Seconds | None = None  # Nothing is sent for so long beforehand, so that a spent quota refills.
 
     def __str__(self) -> str:
         if self.rate is not None:

@@ -45,6 +45,8 @@ class TurnLoop:
         """A probe splits the turn's span, so that it counts in no loop."""
         turn = self._turn
         kind: SpanKind = "warmup" if turn.unaltered_for else "repeat" if turn.pass_number else "turn"
+        if turn.load.rest and not turn.start:
+            await self._stop.sleep_until(now_ns() + round(turn.load.rest * 1e9))
         while not (self._is_over or self._stop.set_ns):
             with self._outbox.span(kind, turn.arm, level=turn.level, load=turn.load) as span:
                 if isinstance(turn, PacedTurn):
