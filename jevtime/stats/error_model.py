@@ -14,13 +14,16 @@ SURE = 0.95
 BATCHES = 10
 FEWEST_BATCHES = 4
 
+# Ten values that only rise have an autocorrelation of 0.7, so ten batches can show no more than that.
+MOST_AUTOCORRELATION = 0.7
+
 # Few calls lie beyond a p95, too few to show that slow calls come in bursts. So a tail's dependence is read from a
 # tail this many times as large. Set on the bursts and cold starts of `make bench BENCH=gate`.
 WIDER_TAIL = 4
 
 # The standard deviation of the logarithm of a whole run's speed, which no one run can show. Set in
 # `make bench BENCH=gate`, as the least that keeps an unchanged judge green where the simulator wanders by 8%.
-DRIFT = 0.06
+DRIFT = 0.063
 
 # Two arms took turns if neither was ever this share of its calls ahead of the other. Two rounds give a half.
 TURNS_APART = 0.6

@@ -22,7 +22,7 @@ from msgspec.structs import replace
 
 from jevtime.model.table import Array
 from jevtime.stats.basics import Interval, t_quantile
-from jevtime.stats.error_model import ALPHA, BATCHES, MULTIPLES, SETTLES
+from jevtime.stats.error_model import ALPHA, BATCHES, MOST_AUTOCORRELATION, MULTIPLES, SETTLES
 
 Bound = Callable[[Array], Array]
 IsSettled = Callable[[Array, Array, Array], Array]  # It takes values, and the two ends of each one's interval.
@@ -82,12 +82,13 @@ class Estimate(Struct, frozen=True, dict=True, kw_only=True):
     @cached_property
     def _excess(self) -> tuple[float, float]:
         """The variance that clusters or batches add, as a share of the rest, and its degrees of freedom."""
-        by_unit, units = _variance_of_sum(self.influences, self.origin.units)
-        groupings = [self.origin.clusters]
+        by_unit, by_cluster = (_sums(self.influences, groups) for groups in (self.origin.units, self.origin.clusters))
+        excesses = [(_variance(by_cluster) - _variance(by_unit), len(by_cluster))]
         if not np.isnan(self.origin.moments).any():
-            groupings.append((self.origin.moments * self.batches).astype(int))
-        by_group, groups = max(_variance_of_sum(self.influences, groups) for groups in groupings)
-        return (max(0.0, by_group - by_unit) if groups < units else 0.0), max(1, groups - 1)
+            by_batch = _sums(self.influences, (self.origin.moments * self.batches).astype(int))
+            excesses.append(((_variance(by_batch) - _variance(by_unit)) * _persistence(by_batch), len(by_batch)))
+        excess, groups = max(excesses)
+        return (max(0.0, excess) if groups < len(by_unit) else 0.0), max(1, groups - 1)
 
     @cached_property
     def variance(self) -> float:
@@ -141,10 +142,19 @@ class Estimate(Struct, frozen=True, dict=True, kw_only=True):
         return None
 
 
-def _variance_of_sum(influences: Array, groups: Array) -> tuple[float, int]:
-    """The variance of a sum of influences, where those in a group go together, and the number of groups."""
-    sums = np.bincount(groups, influences)[np.bincount(groups) > 0]
-    return float(sums @ sums) * len(sums) / max(1, len(sums) - 1), len(sums)
+def _sums(influences: Array, groups: Array) -> Array:
+    return np.asarray(np.bincount(groups, influences)[np.bincount(groups) > 0])
+
+
+def _variance(sums: Array) -> float:
+    """The variance of the total of independent sums that add up to zero."""
+    return float(sums @ sums) * len(sums) / max(1, len(sums) - 1)
+
+
+def _persistence(sums: Array) -> float:
+    """How far batch means fall short where a burst outlasts a batch. It takes them to be autoregressive."""
+    autocorrelation = min(MOST_AUTOCORRELATION, max(0.0, float(sums[1:] @ sums[:-1]) / max(float(sums @ sums), _LEAST)))
+    return (1 + autocorrelation) / (1 - autocorrelation)
 
 
 def combine(parts: Sequence[Estimate], weights: Sequence[float]) -> Estimate:

@@ -1,6 +1,7 @@
 """The kinds of estimate. Each is None where there is no observation."""
 
 import math
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,6 +34,11 @@ def symmetric(value: float, influences: Array, origin: Origin) -> Estimate:
     return replace(estimate, degrees=max(1, len(influences) - 1))
 
 
+def _wilson(value: float, trials: float, scores: Array) -> Array:
+    half = np.sqrt(trials * value * (1 - value) + scores**2 / 4)
+    return np.asarray(((trials * value + scores**2 / 2 + scores * half) / (trials + scores**2)).clip(0, 1))
+
+
 def proportion(value: float, influences: Array, origin: Origin, fewest: float = math.inf) -> Estimate:
     """For a figure from 0 to 1: Wilson's bounds, for as many trials as would give it this variance.
 
@@ -41,11 +47,7 @@ def proportion(value: float, influences: Array, origin: Origin, fewest: float = 
     variance = float(influences @ influences)
     trials = value * (1 - value) / variance if variance > 1e-24 else min(fewest, len(np.unique(origin.clusters)))
 
-    def bound(scores: Array) -> Array:
-        half = np.sqrt(trials * value * (1 - value) + scores**2 / 4)
-        return np.asarray(((trials * value + scores**2 / 2 + scores * half) / (trials + scores**2)).clip(0, 1))
-
-    return _estimate(value, bound, influences, origin, step=1 / len(influences))
+    return _estimate(value, partial(_wilson, value, trials), influences, origin, step=1 / len(influences))
 
 
 def share(parts: Array, origin: Origin, wholes: Array | None = None) -> Estimate | None:
@@ -97,7 +99,9 @@ def quantile(values: Array, level: float, origin: Origin, least: Array | None = 
 
     def bound(scores: Array) -> Array:
         ranks = count * level - 0.5 + scores * math.sqrt(count * level * (1 - level))
-        lows = np.minimum(value, np.interp(ranks, places, ordered_least, left=below_all))
+        # A share varies more on the way from a tail to the middle, which Wilson's bound allows for.
+        lowest_ranks = np.minimum(ranks, count * _wilson(level, count, scores) - 0.5)
+        lows = np.minimum(value, np.interp(lowest_ranks, places, ordered_least, left=below_all))
         highs = np.maximum(value, np.interp(ranks, places, ordered, right=above_all))
         bounds = np.select([scores < 0, scores > 0], [lows, highs], value)
         return np.asarray(np.where(bounds < math.sqrt(NEVER), bounds, math.inf))

@@ -19,11 +19,12 @@ from msgspec.structs import replace
 
 from jevtime.analysis.figures.figure import Figure
 from jevtime.analysis.figures.sides import Obstacle, Sides
+from jevtime.analysis.figures.table import FIGURES
 from jevtime.analysis.samples.rates import throughput
 from jevtime.model.table import Array
 from jevtime.stats import error_model
 from jevtime.stats.basics import Interval, finite
-from jevtime.stats.error_model import ALPHA, BATCHES, FEWEST_BATCHES, LEAST_TIME_MS, TOLERANCE
+from jevtime.stats.error_model import ALPHA, BATCHES, DRIFT, FEWEST_BATCHES, LEAST_TIME_MS, TOLERANCE
 from jevtime.stats.estimate import NEVER, Estimate, IsSettled, average, combine
 from jevtime.stats.estimators import fewest_for_a_bound
 
@@ -96,15 +97,26 @@ def difference(figure: Figure, sides: Sides) -> Difference:
     if figure.is_ratio:
         olds, new = [each.logarithm() for each in olds], new.logarithm()
     estimate = combine([new, *olds], [1, *[-1 / len(olds)] * len(olds)])
-    drift = max(each.drift for each in (new, *olds))
-    if drift and len(olds) > 1:  # The usual allowance counts as one more run that was seen.
-        between = np.var([each.value for each in olds], ddof=1) - np.mean([each.variance for each in olds])
-        drift = math.sqrt((drift**2 + (len(olds) - 1) * max(0.0, float(between))) / len(olds))
-        estimate = replace(estimate, allowance_degrees=len(olds))
+    drift = max(each.drift for each in (new, *olds)) * _drift_seen(sides)
     rounds = round(1 / sides.apart) if sides.took_turns and sides.apart else BATCHES
-    allowance = sides.apart * drift * math.sqrt(1 + 1 / len(olds))
-    estimate = replace(estimate, allowance=allowance, batches=min(BATCHES, max(FEWEST_BATCHES, rounds)))
+    estimate = replace(
+        estimate,
+        allowance=sides.apart * drift * math.sqrt(1 + 1 / len(olds)),
+        allowance_degrees=len(olds) if len(olds) > 1 else math.inf,
+        batches=min(BATCHES, max(FEWEST_BATCHES, rounds)),
+    )
     return Difference(figure, sides, a, b, estimate)
+
+
+def _drift_seen(sides: Sides) -> float:
+    """How far the baselines' medians drift, over the usual allowance. That counts as one more baseline."""
+    if len(sides.olds) < 2:
+        return 1
+    medians = [each.logarithm() for each in sides.estimates(FIGURES["median"])[:-1] if each]
+    if len(medians) < 2:
+        return 1
+    between = np.var([each.value for each in medians], ddof=1) - np.mean([each.error**2 for each in medians])
+    return math.sqrt((1 + (len(medians) - 1) * max(0.0, float(between)) / DRIFT**2) / len(medians))
 
 
 def mean_difference(differences: Sequence[Difference]) -> Difference:
