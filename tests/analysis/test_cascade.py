@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from tests.support.fixtures import attempt, build_run
+from jevtime.analysis.decide.cascade import plan_cascade
+from jevtime.analysis.decide.replay import replay
+from jevtime.analysis.samples.sample import sort_by_arm
+from jevtime.report.drawing import draw
+from jevtime.report.text.which_one.cascade import cascade
+from tests.support.fixtures import attempt, build_run, run_in_memory
 
 
 def cascaded(folder, informative):
@@ -24,6 +29,50 @@ def test_a_threshold_is_chosen_on_some_clusters_and_reported_on_the_rest(tmp_pat
     assert run.cascade("small", "big", None, "p95<1ms", 0.5, 0).selection is None
     on_frontier = {(each["name"], each["threshold"]): each["on_frontier"] for each in run.summary()["frontier"]}
     assert on_frontier["small", None] and not on_frontier["big", None] and not on_frontier["small → big", 1.0]
+
+
+def pair_of_judges(seed, first, fallback, count=400, timeouts=0.0, ms=(10, 100)):
+    """The first judge's confidence tells a little of whether it is right."""
+    rng, rows = np.random.default_rng(seed), []
+    for case in range(count):
+        right = rng.random() < first
+        top = round(float(np.clip(rng.normal(0.78 if right else 0.7, 0.1), 0.5, 1)), 3)
+        shares = (top, 1 - top, 0) if right else (1 - top, top, 0)
+        rows.append(attempt("small", case, ms[0], "allow" if right else "hold", shares, cost=ms[0] / 1e4))
+        said = None if rng.random() < timeouts else "allow" if rng.random() < fallback else "hold"
+        rows.append(attempt("big", case, ms[1], said, cost=ms[1] / 1e4))
+    return sort_by_arm(run_in_memory(rows, ["allow"] * count)).arms.values()
+
+
+def test_a_chosen_threshold_keeps_its_goal_on_other_cases():
+    """At 74% and 79%, never escalating loses 5 points, though it often looks better on 200 cases."""
+    losses = []
+    for seed in range(20):
+        chosen = plan_cascade(*pair_of_judges(seed, 0.74, 0.79), "verdict", "loss<=1%", 0.5, seed).selection
+        others = replay(*pair_of_judges(seed + 100, 0.74, 0.79, count=1500), question=0)
+        losses.append(0.79 - others.at(chosen.threshold).point().accuracy if chosen else 0)
+    assert np.mean(losses) < 0.01 and sum(loss > 0.035 for loss in losses) <= 2
+
+
+def test_a_case_with_no_verdict_is_infinitely_late():
+    planned = plan_cascade(*pair_of_judges(0, 0.5, 1, timeouts=0.2), "verdict", "p95<300ms", 0.5, 0)
+    assert planned.thresholds[-1].p95_ms is None and planned.selection.accepted_share > 0.75
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "ms", "goal", "alone"),
+    [
+        ((0.95, 0.8), (10, 100), "loss<=1%", "small"),
+        ((0.7, 0.95), (100, 10), "loss<=5%", "big"),
+        ((0.7, 0.95), (100, 10), "p95<300ms", "big"),
+        ((0.7, 0.95), (10, 100), "loss<=10%", None),
+    ],
+)
+def test_a_judge_that_is_as_good_alone_is_named(accuracies, ms, goal, alone):
+    planned = plan_cascade(*pair_of_judges(0, *accuracies, ms=ms), "verdict", goal, 0.5, 0)
+    said = " ".join(draw(cascade(planned)).split())
+    assert planned.better_alone == alone
+    assert (said.startswith(f"Take {alone} alone"), "add an arm" in said) == (bool(alone), not alone)
 
 
 def test_confidence_that_ranks_no_errors_is_called_out(tmp_path, cli):

@@ -56,11 +56,23 @@ class Choice(Struct, frozen=True):
     failing: list[str]  # They stopped, or gave far fewer verdicts than another, so they cannot be fastest or cheapest.
 
 
-def choose(contest: Contest, requirements: Sequence[str]) -> Choice:
+def limits_of(contest: Contest, requirements: Sequence[str] = ()) -> list[Limit]:
+    """Those given, or else the run's own; and that of its deadline."""
     scenario, is_sweep = contest.run.manifest.scenario, contest.run.manifest.sweep is not None
-    limits = parse_requirements(requirements, scenario)
+    limits = parse_requirements(requirements or scenario.load.require, scenario)
     if scenario.load.deadline and not is_sweep and not any(limit.figure.needs_deadline for limit in limits):
         limits.insert(0, parse_limit(_USUAL_ON_TIME))
+    return limits
+
+
+def candidates(contest: Contest) -> list[str]:
+    """The arms that may be taken at all."""
+    able = (name for name, arm in contest.arms.items() if arm.has_verdicts and not arm.holds_no_load)
+    return [name for name in able if not _is_unfinished(contest, name)]
+
+
+def choose(contest: Contest, requirements: Sequence[str]) -> Choice:
+    limits, is_sweep = limits_of(contest, requirements), contest.run.manifest.sweep is not None
     failing = _failing(contest)
     advice = _advice(contest, limits, failing)
     holds_a_load = not all(arm.holds_no_load for arm in contest.arms.values())
@@ -160,8 +172,7 @@ def _checked(contest: Contest, name: str, limits: list[Limit]) -> Checked:
 
 def _advice(contest: Contest, limits: list[Limit], failing: list[str]) -> Advice:
     checked = {name: _checked(contest, name, limits) for name in contest.arms}
-    able = (name for name, arm in contest.arms.items() if arm.has_verdicts and not arm.holds_no_load)
-    names = [name for name in able if not _is_unfinished(contest, name)]
+    names = candidates(contest)
     advice = Advice(requirements=[limit.text for limit in limits], arms=checked)
     if not names:
         return replace(advice, failing=[name for name in failing if checked[name].verdict == "holds"])

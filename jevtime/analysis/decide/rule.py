@@ -9,7 +9,8 @@ joint uncertainty. The share of the repeats that a judge wins is its sureness.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -44,17 +45,19 @@ class Outcome(Struct, frozen=True):
 class _Draws:
     """One figure of some arms, at any normal scores. An arm that lacks it has NaN."""
 
-    def __init__(self, figure: Figure, estimates: list[Estimate | None], apart: float, seed: int) -> None:
+    def __init__(self, figure: Figure, estimates: list[Estimate | None], seed: int, apart: Array | float = 0) -> None:
         self.figure = figure
         known = {column: each for column, each in enumerate(estimates) if each}
         scaled = {column: each.logarithm() if figure.is_ratio else each for column, each in known.items()}
-        self._estimates = {column: replace(each, allowance=apart * each.drift) for column, each in scaled.items()}
+        aparts = np.broadcast_to(apart, len(estimates))
+        self._estimates = {n: replace(each, allowance=aparts[n] * each.drift) for n, each in scaled.items()}
+        self.values = cache(self._values)
         self._scores = np.zeros((_REPEATS, len(estimates)))
         self._scores[:, list(known)] = joint_scores(
             list(self._estimates.values()), _REPEATS, np.random.default_rng(seed)
         )
 
-    def values(self, rescore: Rescore) -> Array:
+    def _values(self, rescore: Rescore) -> Array:
         scores = rescore(self._scores)
         values = np.full(scores.shape, np.nan)
         for column, estimate in self._estimates.items():
@@ -68,19 +71,19 @@ class Rule:
         self.names = names
         self.order = order_of(contest, limits)
         arms = [contest.arms[name] for name in names]
-        apart = max((contest.sides(a, b).apart for b, a in combinations(names, 2)), default=0)
+        apart = _apart(contest, names)
         self._respects = {}
         for seed, aspect in enumerate(self.order):
             figure = contest.figure(aspect)
-            self._respects[aspect] = _Draws(figure, [_in_a_choice(figure, arm) for arm in arms], apart, seed)
+            self._respects[aspect] = _Draws(figure, [_in_a_choice(figure, arm) for arm in arms], seed, apart)
         accuracy = FIGURES["overall_accuracy"]
-        self._accuracy = self._respects.get("accuracy") or _Draws(accuracy, [*map(accuracy.estimate, arms)], 0, seed=0)
+        self._accuracy = self._respects.get("accuracy") or _Draws(accuracy, [*map(accuracy.estimate, arms)], seed=0)
         self._constant = np.array([FIGURES["constant_accuracy"].value(arm) for arm in arms], float)
         self._limits: list[tuple[Limit, _Draws]] = []
         for limit in limits:
             for figure in dict.fromkeys(each for arm in arms for each in figures_meant(limit.figure, arm)):
                 seed = len(self.order) + len(self._limits)
-                self._limits.append((limit, _Draws(figure, [figure.estimate(arm) for arm in arms], 0, seed)))
+                self._limits.append((limit, _Draws(figure, [figure.estimate(arm) for arm in arms], seed)))
 
     def _is_useless(self, rescore: Rescore) -> Array:
         return np.asarray(self._accuracy.values(rescore) <= self._constant + 1e-9)
@@ -102,8 +105,8 @@ class Rule:
         is_equal = draws.figure.equals(np.take_along_axis(values, best[:, None], axis=1), values)
         return left & (is_equal | np.isnan(values)), best
 
-    def _winners(self, rescore: Rescore) -> Array:
-        left = self._eligible(rescore)
+    def _winners(self, rescore: Rescore, entered: Array | bool = True) -> Array:
+        left = self._eligible(rescore) & entered
         for aspect in self.order:
             left, _ = self._narrowed(left, aspect, rescore)
         return left
@@ -118,8 +121,12 @@ class Rule:
             left = kept
         return Outcome([self.names[column] for column in np.flatnonzero(left)], losses)
 
+    def repeats(self, without: Collection[str] = ()) -> Array:
+        """Whether each arm wins, with a row for each simulated repeat, if those had not been in the run."""
+        return self._winners(_as_drawn, np.array([name not in without for name in self.names]))
+
     def sureness(self) -> dict[str, float]:
-        shares = self._winners(lambda scores: scores).mean(axis=0)
+        shares = self.repeats().mean(axis=0)
         return dict(zip(self.names, shares.tolist(), strict=True))
 
     def times_to_settle(self) -> int | None:
@@ -135,6 +142,20 @@ class Rule:
             if (surest >= SURE).mean() >= SETTLES:
                 return times
         return None
+
+
+def _apart(contest: Contest, names: list[str]) -> Array:
+    """For each arm, how far in time it ran from any rival. An arm that left a race early is not the others' rival."""
+    widest = dict.fromkeys(names, 0.0)
+    for b, a in combinations(names, 2):
+        for name, rival in ((a, b), (b, a)):
+            if not contest.arms[name].outlasted(contest.arms[rival]):
+                widest[name] = max(widest[name], contest.sides(a, b).apart)
+    return np.array(list(widest.values()))
+
+
+def _as_drawn(scores: Array) -> Array:
+    return scores
 
 
 def _no_error(scores: Array) -> Array:

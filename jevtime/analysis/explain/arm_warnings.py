@@ -43,6 +43,8 @@ def _servers(arm: Sample) -> Iterator[tuple[ServerArm, Attempts]]:
 
 
 def few_samples(arm: Sample) -> Iterator[str]:
+    if arm.scenario.load.race and len(arm.scored.decided) < min(_FEWEST_FOR_P95, len(arm.run.cases)):
+        return  # It was dropped early, which the report says.
     if any(0 < len(known(load.latency_ms("compliant"))) < _FEWEST_FOR_P95 for load in _chosen_loads(arm)):
         where = "at some loads, " if len(_chosen_loads(arm)) > 1 else ""
         yield f"{where}the p95 rests on fewer than {_FEWEST_FOR_P95} verdicts, too few to trust"

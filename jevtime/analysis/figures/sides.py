@@ -112,6 +112,8 @@ class Sides:
         It is 1 for blocks and for separate runs, and one over the number of rounds for arms that take turns.
         """
         old, new = _seconds(self.olds[0]), _seconds(self.new)
+        if self.new.scenario.load.race:  # Only their common cases count, which are the first that each was sent.
+            old, new = old[: len(new)], new[: len(old)]
         if not (self.is_one_run and len(old) and len(new)) or self.new.run.manifest.imported:
             return 1
         moments = np.concatenate([old, new])

@@ -82,6 +82,10 @@ class Sample:
     def holds_no_load(self) -> bool:
         return self.rates_held is not None and not self.rates_held[0]
 
+    def outlasted(self, rival: "Sample") -> bool:
+        """Whether it went on in a race after the rival had left."""
+        return self.scenario.load.race and len(self.scored.decided) > len(rival.scored.decided)
+
     def spans_of(self, kind: SpanKind) -> Spans:
         return [(segment, span) for segment, span in self.spans if span.kind == kind]
 
@@ -115,7 +119,7 @@ class RunSamples:
 
 def sort_by_arm(run: RunData, need: float | None = None) -> RunSamples:
     index = CaseIndex(run)
-    need = need or (run.manifest.sweep.need if run.manifest.sweep else None)
+    need = need or (run.manifest.sweep.need if run.manifest.sweep else None) or run.manifest.scenario.load.need
     spans: defaultdict[str, Spans] = defaultdict(list)
     for segment, span in run.spans:
         spans[span.arm].append((segment, span))
