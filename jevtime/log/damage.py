@@ -121,7 +121,7 @@ def _decision_counts(
     if manifest.imported:
         counts += [(arm, in_first_pass[arm], 1) for arm in manifest.arms]
     load = manifest.scenario.load
-    takes_each_case = manifest.sweep is None and load.duration is None
+    takes_each_case = manifest.sweep is None and load.duration is None and not load.race
     for done in contents.done_levels:
         for pass_number in range(load.passes if takes_each_case and not load.rate else 1):
             found = len(contents.decisions[done.arm, done.level, pass_number])
