@@ -90,6 +90,15 @@ class Attempt(Reading, kw_only=True, tag_field="record", tag="attempt"):
         return self.cost_ceiling or self.cost or 0
 
 
+class Usage(Struct, frozen=True):
+    """What a server or code that jevtime started has used, in a turn or in a part of a long one."""
+
+    judges: tuple[str, ...]  # Those of the arm's judges that it serves.
+    cases: int  # The arm's decisions that ended meanwhile.
+    cpu_ns: int
+    peak_bytes: int
+
+
 class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):
     """Written when it begins and again when it ends, so that a kill leaves its beginning."""
 
@@ -104,6 +113,7 @@ class Span(Struct, omit_defaults=True, tag_field="record", tag="span"):
     max_lag_ns: int = 0
     queued: int = 0  # requests that waited for a slot under max_in_flight
     cut: bool = False  # set on reading: a kill left it without an end
+    usage: Usage | None = None  # A span that has this is only the moment of that reading, and has no length.
 
     @property
     def window_ns(self) -> int:

@@ -1,10 +1,11 @@
-"""Durations as people type them."""
+"""Durations, rates and sizes as people type them."""
 
 import re
 
 from jevtime.model.errors import InputError
 
 SECONDS_PER = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+BYTES_PER = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30, "mi": 2**20, "gi": 2**30}
 NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 
 

@@ -5,6 +5,7 @@ On that line, one JSON value at a time:
 2. The host answers with why it cannot, or with "" once it is ready.
 3. For each empty line after that, the host ends the abandoned calls that it can. It answers with the age in seconds
    of the oldest that still runs, or null.
+4. Whenever a child of the code has set a new record for memory, the host says so unasked.
 """
 
 from __future__ import annotations
@@ -48,7 +49,7 @@ def main() -> None:
     except BaseException as error:
         _say(line, describe(error))
         return
-    server = Server(listener, order["token"], answer, gets_main_thread=not is_async)
+    server = Server(listener, order["token"], answer, _child_peak_teller(line), gets_main_thread=not is_async)
     _in_background(server.accept_forever)
     _in_background(lambda: _answer_checks(orders, line, server, loop))
     if is_async:
@@ -68,6 +69,21 @@ def _code_of(order: dict[str, Any], loop: asyncio.AbstractEventLoop) -> tuple[Ca
     with suppress(ValueError):  # The code may have closed or detached it.
         output.reconfigure(line_buffering=False, write_through=False)
     return Function(function, loop), inspect.iscoroutinefunction(function)
+
+
+def _child_peak_teller(line: socket.socket) -> Callable[[], None]:
+    """Only a parent learns the peak of a child that has ended, and the child may have been too brief to be sampled."""
+    largest_kib = 0
+
+    def tell() -> None:
+        nonlocal largest_kib
+        peak_kib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        if peak_kib > largest_kib:
+            largest_kib = peak_kib
+            if peak_kib > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:  # A child begins with its parent's peak.
+                _say(line, {"child_peak_kib": peak_kib})
+
+    return tell
 
 
 def _allow_many_connections() -> None:

@@ -23,12 +23,18 @@ _REFUSAL = b"HTTP/1.1 401 \r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
 class Server:
     def __init__(
-        self, listener: socket.socket, token: str, answer: Callable[[Call], Reply], gets_main_thread: bool
+        self,
+        listener: socket.socket,
+        token: str,
+        answer: Callable[[Call], Reply],
+        after_reply: Callable[[], None],
+        gets_main_thread: bool,
     ) -> None:
         self.calls: set[Call] = set()  # those that are running
         self._listener = listener
         self._authorization = f"Bearer {token}".encode()
         self._answer = answer
+        self._after_reply = after_reply
         self._connections: set[socket.socket] = set()
         self._main_thread_is_free = threading.Semaphore(1 if gets_main_thread else 0)
         self._for_main_thread: queue.SimpleQueue[tuple[socket.socket, IO[bytes], bytes]] = queue.SimpleQueue()
@@ -76,6 +82,7 @@ class Server:
                 finally:
                     self.calls.discard(call)
                 connection.sendall(_HEAD % (status, (time.perf_counter() - began) * 1000, len(body)) + body)
+                self._after_reply()
                 request = self._read_request(connection, stream)
         self._connections.discard(connection)
 

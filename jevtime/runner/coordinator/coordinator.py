@@ -3,18 +3,20 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from time import perf_counter_ns
 
 from msgspec.structs import replace
 
+from jevtime.model.endpoint import Address, address_of
 from jevtime.model.marker import make_marker
 from jevtime.model.records import Event, Span
 from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.complaints import complaint
 from jevtime.runner.coordinator.host_keeper import HostKeeper
 from jevtime.runner.coordinator.hosts import Door, code_arms
+from jevtime.runner.coordinator.meter import Meter
 from jevtime.runner.coordinator.recorder import Observer, Recorder
 from jevtime.runner.coordinator.servers import Server, check_startable, is_listening, start_command
 from jevtime.runner.coordinator.workers import WorkerPool
@@ -51,6 +53,7 @@ class Coordinator:
         self._doors = doors
         self._salt = os.urandom(8).hex()
         self._servers: list[Server] = []
+        self._meters: dict[Address | str, Meter | None] = {}  # By server. It is None for one that is out of sight.
         self._stages: dict[str, tuple[str, int | None]] = {}
 
     def perform(self) -> None:
@@ -118,7 +121,21 @@ class Coordinator:
             for worker in range(count)
         ]
         self._workers.ask(orders)
-        self._stop_on_problem(turn.arm, self._workers.ask([Go()] * count))
+        with ExitStack() as stack:
+            for meter, judges in self._meters_of(turn.arm).items():
+                stack.enter_context(meter.during(turn, judges))
+            replies = self._workers.ask([Go()] * count)
+        self._stop_on_problem(turn.arm, replies)
+
+    def _meters_of(self, arm: str) -> dict[Meter, tuple[str, ...]]:
+        """Each with the judges on its server. There are none if one is missing, or a part would pass for the whole."""
+        meters: dict[Meter, tuple[str, ...]] = {}
+        for judge in self._scenario.judges_of(arm):
+            if (server := self._scenario.server_of(judge)) in self._meters:
+                if (meter := self._meters[server]) is None:
+                    return {}
+                meters[meter] = (*meters.get(meter, ()), judge)
+        return meters
 
     def _budgets(self, arm: str, workers: int = 1) -> dict[str, Budget]:
         return budgets(self._plan, self._progress, arm, workers)
@@ -160,6 +177,7 @@ class Coordinator:
     @contextmanager
     def _serving(self, group: list[str]) -> Iterator[None]:
         with ExitStack() as stack:
+            stack.callback(self._meters.clear)
             for name in starters(self._scenario, group):
                 self._start_server(name, group, stack)
             for name in code_arms(self._plan, group):  # after the servers, which the code may call
@@ -173,18 +191,22 @@ class Coordinator:
     def _start_server(self, name: str, group: list[str], stack: ExitStack) -> None:
         arm = self._scenario.servers[name]
         check_startable(name, arm, self._plan.folder, patience_s=2)
-        server = Server(name, self._scenario, self._plan.folder, self._folder, command=start_command(arm))
+        meter = stack.enter_context(closing(Meter(self._recorder, self._origin_ns)))
+        server = Server(name, self._scenario, self._plan.folder, self._folder, start_command(arm), meter)
         self._servers.append(server)
         users = [arm for arm in group if self._judge_at(server, arm)]
         stack.callback(self._servers.remove, server)
         stack.callback(self._shut_down, server, users)
         self._await_start(users, server.launched_ns, lambda: self._wait_until_up(server, users[0]))
+        self._meters[self._scenario.server_of(name)] = meter if meter.sees(address_of(arm.url).port) else None
 
     def _start_code(self, name: str, group: list[str], stack: ExitStack) -> None:
-        keeper = HostKeeper(name, self._plan, self._folder, self._doors[name], self._workers)
+        meter = stack.enter_context(closing(Meter(self._recorder, self._origin_ns)))
+        keeper = HostKeeper(name, self._plan, self._folder, self._doors[name], meter, self._workers)
         users = [arm for arm in group if name in self._scenario.judges_of(arm)]
         stack.callback(self._shut_down, keeper, users)
         self._await_start(users, keeper.launched_ns, keeper.wait_until_ready)
+        self._meters[self._scenario.server_of(name)] = meter if meter.sees(port=None) else None
 
     def _await_start(self, users: list[str], launched_ns: int, wait: Callable[[], str]) -> None:
         self._stage(users[0], "starting")

@@ -15,6 +15,7 @@ from time import perf_counter_ns
 
 from jevtime.model.errors import RunError
 from jevtime.runner.coordinator.hosts import Door, HostEnded, HostProcess
+from jevtime.runner.coordinator.meter import Meter
 from jevtime.runner.coordinator.workers import WorkerPool
 from jevtime.runner.messages import HostNews, HostRequest, HostWish
 from jevtime.runner.rules.plan import Plan
@@ -24,11 +25,12 @@ _POLL_S = 0.02
 
 
 class HostKeeper:
-    def __init__(self, name: str, plan: Plan, run_folder: Path, door: Door, workers: WorkerPool) -> None:
+    def __init__(self, name: str, plan: Plan, run_folder: Path, door: Door, meter: Meter, workers: WorkerPool) -> None:
         self._name = name
         self._plan = plan
         self._run_folder = run_folder
         self._door = door
+        self._meter = meter
         self._workers = workers
         self._inbox: queue.SimpleQueue[tuple[int, HostRequest] | None] = queue.SimpleQueue()  # None only wakes it
         self._wishes: list[tuple[int, HostWish]] = []  # with the worker that waits for each
@@ -41,7 +43,7 @@ class HostKeeper:
         self.launched_ns = self._host.server.launched_ns
 
     def _start_host(self) -> HostProcess:
-        return HostProcess(self._name, self._plan, self._run_folder, self._door, on_end=self._wake)
+        return HostProcess(self._name, self._plan, self._run_folder, self._door, self._meter, on_end=self._wake)
 
     def _wake(self) -> None:
         self._inbox.put(None)

@@ -21,6 +21,7 @@ from jevtime.dialects.code import FUNCTION_NAME, LIVE_FUNCTION, CodeArm
 from jevtime.model.errors import InputError
 from jevtime.runner.censor import Censor, withheld_from
 from jevtime.runner.children import host_command
+from jevtime.runner.coordinator.meter import Meter
 from jevtime.runner.coordinator.servers import Server, find_program, withheld_variables
 from jevtime.runner.rules.plan import Plan
 
@@ -81,10 +82,13 @@ def check_hostable(name: str, arm: CodeArm, plan: Plan) -> None:
 class HostProcess:
     """One life of a host. `judges/host/main.py` says what passes on the line to it."""
 
-    def __init__(self, name: str, plan: Plan, run_folder: Path, door: Door, on_end: Callable[[], None]) -> None:
+    def __init__(
+        self, name: str, plan: Plan, run_folder: Path, door: Door, meter: Meter, on_end: Callable[[], None]
+    ) -> None:
         self._name = name
         self._plan = plan
         self._arm = arm = code_arms(plan, [name])[name]
+        self._meter = meter
         self._on_end = on_end
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._owes_answer = False
@@ -94,7 +98,7 @@ class HostProcess:
         with far_end:
             inherited = (door.listener.fileno(), far_end.fileno())
             command = [*host_command(os.path.expanduser(arm.interpreter or sys.executable)), *map(str, inherited)]
-            self.server = Server(name, plan.scenario, plan.folder, run_folder, command=command, inherited=inherited)
+            self.server = Server(name, plan.scenario, plan.folder, run_folder, command, meter, inherited)
         order = {
             "token": door.token,
             "python": arm.python,
@@ -107,8 +111,11 @@ class HostProcess:
     def _converse(self, order: dict[str, Any]) -> None:
         with suppress(OSError, ValueError), self._line.makefile("rb") as answers:
             self._line.sendall(json.dumps(order).encode() + b"\n")
-            for answer in answers:
-                self._answers.put(json.loads(answer))
+            for answer in map(json.loads, answers):
+                if isinstance(answer, dict):
+                    self._meter.needs_at_least(answer["child_peak_kib"] * 1024)
+                else:
+                    self._answers.put(answer)
         self.has_ended = True
         self._answers.put(_ENDED)
         self._on_end()

@@ -21,6 +21,7 @@ from jevtime.model.scenario import Scenario
 from jevtime.model.secrets import variables
 from jevtime.runner.censor import withheld_from
 from jevtime.runner.children import python_command, spawn
+from jevtime.runner.coordinator.meter import Meter
 
 _LAST_LINES = 8
 
@@ -73,6 +74,7 @@ class Server:
         folder: Path,
         run_folder: Path,
         command: list[str],
+        meter: Meter,
         inherited: tuple[int, ...] = (),
     ) -> None:
         """`inherited` are the file descriptors that the command gets."""
@@ -87,6 +89,8 @@ class Server:
             environment["PYTHONUNBUFFERED"] = "1"
         supervisor = "jevtime.runner.coordinator.supervisor"
         self._supervisor = spawn(supervisor, cwd=folder, env=environment, pass_fds=inherited)
+        self._meter = meter
+        meter.follow(self._supervisor.pid)
         self._input = cast(IO[bytes], self._supervisor.stdin)
         self._output = cast(IO[bytes], self._supervisor.stdout)
         order = {
@@ -127,6 +131,7 @@ class Server:
             print(line, file=file)
 
     def stop(self) -> None:
+        self._meter.let_go(self._supervisor.pid)
         with suppress(OSError):
             self._input.close()
         self._supervisor.wait()
