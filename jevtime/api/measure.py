@@ -14,9 +14,11 @@ from jevtime.cases.loading import load_cases
 from jevtime.model.arrivals import file_and_column
 from jevtime.model.errors import InputError, RunError, hint
 from jevtime.model.scenario import Caps, Scenario, Sweep
+from jevtime.model.units import parse_rate
+from jevtime.runner.checks import check_plan
 from jevtime.runner.coordinator.launch import Options, launch
-from jevtime.runner.forecast import check_plan
 from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.shuffling import shuffled
 from jevtime.scenario.file import build_scenario, convert, read_scenario
 from jevtime.wire.descriptors import make_room
 
@@ -110,7 +112,7 @@ def make_plan(
         plan = _with_default_cap(plan)
     plan = _with_arrival_log(plan, is_option=bool(load.get("arrivals")))
     check_plan(plan)
-    return plan
+    return replace(plan, cases=shuffled(plan.cases, plan.load.seed)) if plan.is_shuffled else plan
 
 
 def _with_arrival_log(plan: Plan, is_option: bool) -> Plan:
@@ -137,7 +139,12 @@ def _load_table(written: Any, given: Mapping[str, Any], sweep: Sweep | None) -> 
     if sweep or given.keys() & _LOADS:
         written = {key: value for key, value in written.items() if key not in _LOADS}
     defaults = {"arrivals": "poisson"} if sweep and not sweep.levels else {}
-    return defaults | written | dict(given)
+    table = defaults | written | dict(given)
+    if isinstance(table.get("need"), str):
+        table["need"] = parse_rate(table["need"])
+    if isinstance(table.get("require"), str):
+        table["require"] = [table["require"]]
+    return table
 
 
 def _with_default_cap(plan: Plan) -> Plan:

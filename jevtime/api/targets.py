@@ -17,7 +17,7 @@ from jevtime.dialects.template import with_extras
 from jevtime.model.arms import Arm, ServerArm
 from jevtime.model.errors import InputError
 from jevtime.model.secrets import find_secrets
-from jevtime.runner.forecast import check_plan
+from jevtime.runner.checks import check_plan
 from jevtime.runner.rules.plan import Plan
 from jevtime.scenario.file import build_arm, dialects_with, key_types
 from jevtime.scenario.misplaced import check_settable

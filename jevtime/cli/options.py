@@ -27,16 +27,22 @@ Require = Annotated[
 ]
 Need = Annotated[str | None, Option(metavar="20/s", help="Cost every judge at this volume. Also 100000/day.")]
 Precision = Annotated[str | None, Option(metavar="5%", help="Go on until the ratios are known this well.")]
+Race = Annotated[bool, Option("--race", help="Drop the judges that cannot be the choice; stop when it is settled.")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="Spend no more than this on all judges together.")]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="Make no more than N calls to each judge.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the first request, the count and the cost. Send nothing.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the first request, the count, the cost and their most. Send nothing.")
+]
 Cases = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, .gz, .xlsx or Parquet.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 
 
 def load_options(context: Context) -> dict[str, Any]:
-    """Those of the command's options that were given and are caps, or keys of [load], which they replace."""
+    """Those of the command's options that were given and are caps, or keys of [load], which they replace.
+
+    Limits and a volume belong to the report, unless they steer a race.
+    """
     from jevtime.model.scenario import Caps, Load
 
     given = {key: value for key, value in context.params.items() if value is not None and value is not False}

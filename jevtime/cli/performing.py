@@ -28,11 +28,16 @@ def perform(
     from jevtime.runner.coordinator.launch import Options, launch
 
     if requirements or need:  # A bad one is refused before anything is sent.
+        from msgspec.structs import replace
+
         from jevtime.analysis.decide.limits import parse_requirements
         from jevtime.api.runs import needed_rate
 
         parse_requirements(requirements, plan.scenario)
-        needed_rate(need)
+        rate = needed_rate(need)
+        if plan.load.race:  # They steer it, so the run keeps them.
+            load = replace(plan.load, require=tuple(requirements) or plan.load.require, need=rate or plan.load.need)
+            plan = replace(plan, scenario=replace(plan.scenario, load=load))
     if dry_run:
         _forecast(plan)
         return

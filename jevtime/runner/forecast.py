@@ -1,4 +1,4 @@
-"""What can be said of a plan before anything is sent: its faults, its first request and its cost."""
+"""What can be said of a plan before anything is sent: its first request, and what it will send and cost."""
 
 import shlex
 
@@ -6,16 +6,13 @@ import orjson
 from msgspec import Struct
 from yarl import URL
 
-from jevtime.dialects import dialect_of
 from jevtime.dialects.code import CodeArm
 from jevtime.dialects.dialect import Dialect
-from jevtime.model.endpoint import address_of
-from jevtime.model.errors import InputError
 from jevtime.model.marker import make_marker
 from jevtime.model.secrets import MASK
 from jevtime.runner.keys import headers_of, masker_of
 from jevtime.runner.rules.marking import needs_two_calls, policy_of
-from jevtime.runner.rules.plan import Plan, starters
+from jevtime.runner.rules.plan import Plan
 from jevtime.wire.route import request_head
 
 _SAMPLED_CASES = 500
@@ -31,44 +28,6 @@ class Forecast(Struct, frozen=True):
     cost_if_caching: float | None
     has_hourly_price: bool  # which the costs leave out
     first_request: str
-
-
-def check_plan(plan: Plan) -> None:
-    """Builds what the workers will build, so that its faults are found now."""
-    scenario = plan.scenario
-    for name in scenario.judges(plan.arms):
-        try:
-            _check_judge(plan, name)
-        except InputError as error:
-            raise InputError(f"arms.{name}: {error}") from None
-    for group in plan.groups(plan.arms):
-        addresses = [address_of(scenario.servers[name].url) for name in starters(scenario, group)]
-        if len(set(addresses)) < len(addresses):
-            raise InputError("two arms that would run together start different servers on one port")
-    if plan.sweep and plan.sweep.slo:
-        from jevtime.analysis.decide.limits import parse_slo  # numpy is slow to import.
-
-        figures = [limit.figure.name for limit in parse_slo(plan.sweep.slo, scenario)]
-        if "right_on_time" in figures and not any(any(case.labels) for case in plan.cases):
-            raise InputError("a limit on right_on_time needs gold labels")
-    if plan.load.precision and plan.sweep:
-        raise InputError("precision does not go with a sweep")
-    if plan.load.precision and len(plan.arms) > 1 and plan.order == "block":
-        raise InputError('precision needs arms that take turns; set order = "interleaved" under [load]')
-
-
-def _check_judge(plan: Plan, name: str) -> None:
-    arm = plan.scenario.servers[name]
-    dialect = dialect_of(arm, plan.scenario.questions)
-    if dialect.template.reads_fields:
-        for case in plan.cases:
-            try:
-                dialect.request(bytes(case.state))
-            except InputError as error:
-                raise InputError(f"case {case.id!r}: {error}") from None
-    highest_rate = max((level.rate or 0 for level in plan.levels), default=0)
-    if arm.max_rpm and highest_rate * 60 * plan.scenario.orders > arm.max_rpm:
-        raise InputError(f"a rate of {highest_rate:g}/s is over its max_rpm of {arm.max_rpm:g}")
 
 
 def forecast(plan: Plan, name: str) -> Forecast:

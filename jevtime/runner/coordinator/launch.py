@@ -23,7 +23,7 @@ from jevtime.runner.coordinator.interruptions import Interruptions
 from jevtime.runner.coordinator.links import Link, LocalLink, ray_links
 from jevtime.runner.coordinator.machine import OthersLoad
 from jevtime.runner.coordinator.recorder import NoObserver, Observer, Recorder
-from jevtime.runner.coordinator.resuming import manifest_of, take_up
+from jevtime.runner.coordinator.resuming import in_stored_order, manifest_of, take_up
 from jevtime.runner.coordinator.servers import check_startable
 from jevtime.runner.coordinator.workers import WorkerLost, WorkerPool
 from jevtime.runner.keys import headers_of
@@ -61,6 +61,8 @@ def launch(plan: Plan, options: Options) -> Ending:
         for name in starters(plan.scenario, plan.arms):
             patience_s = _SERVERS_END_S if options.resume else 0
             check_startable(name, plan.scenario.servers[name], plan.folder, patience_s)
+        if options.out and options.resume:
+            plan = in_stored_order(options.out, plan)
         others = OthersLoad()
         workers = WorkerPool(_links(plan, options), options.observer, interruptions)
         stack.callback(workers.close)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from jevtime.log.folder import hash_cases, timestamp
+from jevtime.log.folder import MANIFEST, hash_cases, read_cases, timestamp
 from jevtime.model.arrivals import without_folder
 from jevtime.model.errors import InputError
 from jevtime.model.records import Manifest
@@ -39,6 +39,14 @@ def manifest_of(plan: Plan) -> Manifest:
         machine=describe_machine(),
         versions=describe_versions(),
     )
+
+
+def in_stored_order(folder: Path, plan: Plan) -> Plan:
+    """Where jevtime chose the order of the cases, a run keeps the one that it began with, under whichever release."""
+    if not (plan.is_shuffled and (folder / MANIFEST).exists()):
+        return plan
+    places = {case.id: place for place, case in enumerate(read_cases(folder))}
+    return replace(plan, cases=sorted(plan.cases, key=lambda case: places.get(case.id, -1)))
 
 
 def take_up(folder: Path, plan: Plan, manifest: Manifest) -> tuple[Plan, Progress]:

@@ -15,6 +15,8 @@ from jevtime.model.endpoint import Address, Endpoint, address_of
 from jevtime.model.scenario import Caps, Level, Load, Scenario, Sweep
 from jevtime.model.vocabulary import ArmOrder
 
+WAVES = 12  # A turn under load fills each slot this often, or at a rate it lasts this many latencies.
+
 
 class Plan(Struct, frozen=True, dict=True):
     scenario: Scenario
@@ -37,9 +39,19 @@ class Plan(Struct, frozen=True, dict=True):
         return self.sweep is not None and not self.sweep.levels
 
     @property
+    def grows_in_rounds(self) -> bool:
+        """Whether the figures of all arms so far decide how many more cases each is sent."""
+        return self.load.precision is not None or self.load.race
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether it may conclude from its first cases, which must then be like the rest."""
+        return self.load.race or self.is_search
+
+    @property
     def is_open_ended(self) -> bool:
         """Whether jevtime, and not the user, decides how much is sent."""
-        return self.is_search or self.has_default_duration or self.load.precision is not None
+        return self.is_search or self.has_default_duration or self.grows_in_rounds
 
     @cached_property
     def has_caps(self) -> bool:

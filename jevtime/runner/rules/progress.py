@@ -31,6 +31,7 @@ class Backlog(Struct):
     windows_ns: dict[tuple[int, int], int] = {}  # time spent sending, by sitting and segment
     attempts: int = 0
     summed_ns: int = 0
+    dollars: float = 0
     rate_limited: int = 0  # the attempts that got a 429
 
     def finish(self, decision: int) -> None:
@@ -75,11 +76,13 @@ class Progress:
         self.stopped: set[str] = set()
         self.warm_ups: defaultdict[tuple[str, str], list[Attempt]] = defaultdict(list)  # by arm and judge
         self.sitting = 0
+        self.race_round: dict[str, int] | None = None  # For each arm in it, the decision before which it ends.
+        self.contenders = plan.arms  # Those that a race has not dropped.
         self.timings: RunBuilder | None = None  # every interval, kept only where the schedule depends on them
-        if plan.is_search or plan.load.precision:
+        if plan.is_search or plan.grows_in_rounds:
             from jevtime.model import run  # numpy is slow to import
 
-            self.timings = run.RunBuilder(plan.cases, plan.scenario.questions, keeps_answers=False)
+            self.timings = run.RunBuilder(plan.cases, plan.scenario.questions, keeps_answers=plan.load.race)
 
     def add(self, segment: int, records: Sequence[Record]) -> None:
         if self.timings is not None:
@@ -140,6 +143,8 @@ class Progress:
         if attempt.interval_ns is not None:
             backlog.attempts += 1
             backlog.summed_ns += attempt.interval_ns
+            if attempt.cost:
+                backlog.dollars += attempt.cost
             if attempt.status == 429:
                 backlog.rate_limited += 1
             if self._has_later_passes and not attempt.pass_number and decision < len(self._plan.cases):

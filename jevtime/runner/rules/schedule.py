@@ -19,15 +19,14 @@ from msgspec.structs import asdict, replace
 
 from jevtime.model.marker import make_marker
 from jevtime.model.scenario import Level
-from jevtime.runner.rules import lengths, warm_up
+from jevtime.runner.rules import lengths, race, warm_up
 from jevtime.runner.rules.marking import Marking, marker_seed, needs_two_calls, policy_of
 from jevtime.runner.rules.pacing import Replay
-from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.plan import WAVES, Plan
 from jevtime.runner.rules.progress import Backlog, Progress
 from jevtime.runner.rules.turns import CountedTurn, PacedTurn, TimedTurn, Turn, usual_in_flight
 from jevtime.runner.rules.unaltered import Verdicts
 
-_WAVES = 12  # how often a turn under load fills each slot, or how many latencies it lasts at a rate
 _SLOTS_FOR_EACH = 4  # request that is usually in flight, since load slows a judge
 _USUAL_SERIAL_TURN = 10
 _QUICK_SERIAL_TURN_NS = 10**8  # a quick judge's turn may grow to this length, which is short against a machine's wander
@@ -68,7 +67,7 @@ def next_step(plan: Plan, progress: Progress, group: list[str], salt: str) -> Tu
         work = [_work(plan, progress, arm, load, level, pass_number) for arm in arms]
         if unfinished := [each for each in work if _is_unfinished(plan, each)]:
             return _after_its_verdicts(plan, progress, _next_turn(plan, progress, group, unfinished, salt))
-    if plan.load.precision and not all(is_complete(plan, progress, arm) for arm in progress.stopped):
+    if plan.grows_in_rounds and not all(is_complete(plan, progress, arm) for arm in progress.stopped):
         return None  # a resume takes all arms further
     return LevelDone(arm=arms[0], level=level)
 
@@ -128,6 +127,8 @@ def _work(plan: Plan, progress: Progress, arm: str, load: Level, level: int, pas
         from jevtime.runner.rules.precision import decisions_wanted
 
         total = decisions_wanted(plan, progress)
+    elif plan.load.race:
+        total = race.decisions_wanted(plan, progress, arm)
     backlog = progress.backlogs[arm, level, pass_number]
     return Work(arm=arm, load=load, level=level, pass_number=pass_number, total=total, backlog=backlog, unsent=unsent)
 
@@ -159,7 +160,7 @@ def _next_turn(plan: Plan, progress: Progress, group: list[str], unfinished: lis
     order = order_of_round(group, this_round + unfinished[0].level, plan.load.seed)
     work = min(unfinished, key=lambda each: (round_of(each), order.index(each.arm)))
     shares_its_time = len(group) > 1 and not plan.sweep and not _meets_a_quota(work.backlog)
-    takes_turns = shares_its_time or plan.load.precision is not None
+    takes_turns = shares_its_time or plan.grows_in_rounds
     boundary = (this_round + 1) * size if takes_turns else None
     return _turn(plan, progress, work, boundary, salt)
 
@@ -182,6 +183,8 @@ def _round_size(plan: Plan, progress: Progress, group: list[str], work: Work) ->
         usual = min(_USUAL_SERIAL_TURN, len(plan.cases) // 20)
         quick = min(_QUICK_SERIAL_TURN_NS // slowest_ns, work.total // _FEWEST_QUICK_ROUNDS) if slowest_ns else 0
         return max(1, usual, quick)
+    if plan.load.race:
+        return WAVES * plan.load.concurrency
     planned = plan.decisions_at(work.load) or work.total
     most_rounds = _MOST_ROUNDS_UNDER_LOAD
     if work.load.rate is None:
@@ -190,7 +193,7 @@ def _round_size(plan: Plan, progress: Progress, group: list[str], work: Work) ->
         slowest_s = slowest_ns / 1e9 or max(map(plan.scenario.timeout_s, group))
         in_flight = work.load.rate * slowest_s
         most_rounds = max(most_rounds, math.ceil(planned / work.load.rate / _LONGEST_PACED_TURN_S))
-    smallest = math.ceil(_WAVES * in_flight)
+    smallest = math.ceil(WAVES * in_flight)
     rounds = min(most_rounds, planned // smallest)
     return math.ceil(planned / rounds) if rounds else smallest
 
@@ -226,7 +229,7 @@ def _turn(plan: Plan, progress: Progress, work: Work, boundary: int | None, salt
         return TimedTurn(
             **asdict(common),
             length_ns=min(left_ns, boundary - work.backlog.window_ns) if boundary else left_ns,
-            fewest_per_slot=1 if work.load.concurrency == 1 else _WAVES,
+            fewest_per_slot=1 if work.load.concurrency == 1 else WAVES,
             longest_ns=left_ns,
         )
     if work.load.rate is not None:
@@ -285,7 +288,7 @@ def _after_its_verdicts(plan: Plan, progress: Progress, turn: Turn) -> Turn:
             needed = wanted = min(len(plan.cases), turn.total)
         else:
             assert isinstance(turn, CountedTurn | TimedTurn)
-            waves = max(_WAVES, turn.fewest_per_slot if isinstance(turn, TimedTurn) else 0)
+            waves = max(WAVES, turn.fewest_per_slot if isinstance(turn, TimedTurn) else 0)
             end = min(len(plan.cases), turn.stop or len(plan.cases))
             needed = min(end, turn.start + waves * (turn.load.concurrency or 1))
             wanted = min(end, max(needed, 2 * turn.start))
