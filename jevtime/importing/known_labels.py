@@ -30,7 +30,7 @@ def imported_question(
     decided = distinct_labels(text for entry in entries for text in (entry.decision, entry.swapped) if text)
     label_count = len(distinct_labels(known))
     if label_count < 2:
-        added = [text for text in decided if not is_placeholder(text) and not _NO_VERDICT.fullmatch(text)]
+        added = sorted(text for text in decided if not is_placeholder(text) and not _NO_VERDICT.fullmatch(text))
     elif label_count == 2 and not declared:
         added = list(filter(is_tie, decided))
     else:
@@ -62,10 +62,6 @@ def _refuse_placeholder_as_label(entries: list[Entry], earlier: Question | None)
 
 
 def _named(entries: list[Entry]) -> list[str]:
-    names: dict[str, None] = {}
-    for entry in entries:
-        if entry.probabilities:
-            names.update(dict.fromkeys(entry.probabilities))
-        if entry.label and not is_placeholder(entry.label):
-            names[entry.label] = None
-    return list(names)
+    """Those with a probability, in their own order, and then the gold ones, sorted so that no row's place matters."""
+    with_probability = dict.fromkeys(name for entry in entries for name in entry.probabilities or ())
+    return [*with_probability, *sorted({entry.label for entry in entries if entry.label and not is_placeholder(entry.label)})]

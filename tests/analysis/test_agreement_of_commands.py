@@ -143,7 +143,7 @@ def test_the_order_of_rows_changes_nothing_and_a_cascade_agrees_with_the_report(
         return {
             "report": {key: value for key, value in run.summary(require=limits).items() if key != "run"},
             "check": check(run.arms, Gate(requirements=limits, baseline_arm="big")),
-            "compare": compare(runs[0].arms, run.arms).arms,
+            "compare": compare(open_run("sorted").arms, run.arms).arms,
             "cascade": run.cascade("small", "big", None, "loss<=5%", 0.5, seed),
         }
 

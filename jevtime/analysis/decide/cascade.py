@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from jevtime.analysis.decide.findings import fewest_to_hold
 from jevtime.analysis.decide.limits import Limit, parse_limit
 from jevtime.analysis.decide.replay import Decided, Point, Replay, replay
 from jevtime.analysis.explain.rankings import ranking
@@ -106,7 +107,8 @@ def _keeps(goal: Limit, cases: Replay, decided: Decided) -> bool:
     if (estimate := _estimate(goal, cases, decided)) is None or not goal.met_by(estimate.value):
         return False
     low, high = estimate.interval(LIMIT_ALPHA)
-    return math.isinf(high) or bool(goal.met_by(high if goal.is_upper else low))
+    is_too_few = goal.figure.level is not None and estimate.count < fewest_to_hold(goal)
+    return is_too_few or bool(goal.met_by(high if goal.is_upper else low))
 
 
 def _choose(cases: Replay, goal: Limit) -> float | None:

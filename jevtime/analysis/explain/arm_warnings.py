@@ -70,11 +70,11 @@ def drift(arm: Sample) -> Iterator[str]:
 def _change_of_median(arm: Sample) -> tuple[float, float] | None:
     """A quarter and a millisecond between the medians, and four standard errors on a rank test."""
     rows = arm.scored.headline
-    rows = rows.where(rows.interval_ns >= 0)
+    rows = rows.where(rows.end_ns >= 0)
     third = len(rows) // 3
     if levels(arm) or third < 12:
         return None
-    in_order_ms = rows.decision_ns[np.argsort(rows.decision, kind="stable")] / 1e6
+    in_order_ms = rows.decision_ns[np.argsort(arm.run.seconds_into(rows), kind="stable")] / 1e6
     stride = third // 2000 + 1
     early = in_order_ms[:third:stride]
     late = in_order_ms[-third::stride]
