@@ -19,6 +19,7 @@ from jevtime.analysis.samples.client import Client, client_figures, client_limit
 from jevtime.analysis.samples.costs import Costs, costs
 from jevtime.analysis.samples.latency import Latency, latency
 from jevtime.analysis.samples.rates import Throughput, served_per_s, throughput
+from jevtime.analysis.samples.resources import Resources, resources
 from jevtime.analysis.samples.sample import RunSamples, Sample
 from jevtime.model.arms import ServerArm
 from jevtime.model.table import known
@@ -54,6 +55,7 @@ class LevelSummary(SampleSummary, frozen=True):
     verdict: Verdict | None
     cause: Cause | None  # Why it does not hold.
     client_limited: bool
+    resources: Resources | None
     figures: dict[str, float | None]  # The p95, and those that the sweep's limit is on.
 
     @property
@@ -94,6 +96,7 @@ class ArmSummary(GroupSummary, frozen=True, kw_only=True):
     knee: int | None  # Its level.
     knee_place: KneePlace | None
     slo: Slo | None
+    resources: Resources | None  # In a sweep, those of `judged_level`.
     sizing: Sizing | None
     cascade: LiveCascade | None
 
@@ -145,6 +148,7 @@ def _level_summary(level: SweptLevel) -> LevelSummary:
         verdict=level.verdict,
         cause=level.holding.cause if level.holding else None,
         client_limited=bool(client_limits(level.sample)),
+        resources=resources(level.sample),
         figures={figure.name: figure.value(level.sample) for figure in (FIGURES["p95"], *limited)},
     )
 
@@ -186,6 +190,7 @@ def arm_summary(arm: Sample, whole: RunSamples, bins: int) -> ArmSummary:
         knee=held.knee,
         knee_place=held.knee_place,
         slo=held.slo,
+        resources=resources(held.judged),
         sizing=sizing(held.judged, arm),
         cascade=live_cascade(arm, whole),
     )

@@ -14,7 +14,7 @@ from jevtime.stats.basics import finite
 from jevtime.stats.error_model import LEAST_TIME_MS
 from jevtime.stats.estimate import Estimate
 
-Unit = Literal["ms", "share", "rate", "dollars", "number"]
+Unit = Literal["ms", "share", "rate", "dollars", "cpu_ms", "mb", "number"]
 Estimator = Callable[[View], Estimate | None]
 
 

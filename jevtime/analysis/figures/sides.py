@@ -126,6 +126,8 @@ class Sides:
 
     def obstacle(self, figure: Figure) -> Obstacle | None:
         """What a verdict on this figure would need, if the sides cannot be compared in it."""
+        if figure.unit in ("cpu_ms", "mb"):
+            return "same_load" if self._obstacle_to_speed == "same_load" else None
         if figure.name == "slo_rate" or not (figure.unit in ("ms", "rate") or figure.needs_deadline):
             return None
         if figure.unit == "rate" and any(sample.run.manifest.imported for sample in self.samples):

@@ -14,6 +14,8 @@ _FORMS: dict[Unit | Scale, tuple[Shown, str]] = {
     "share": (words.share, ""),
     "rate": (words.rate, "/s"),
     "dollars": (words.dollars, ""),
+    "cpu_ms": (words.ms, " ms"),
+    "mb": (lambda value: words.NOTHING if value is None else f"{value:,.0f}", " MB"),
     "number": (lambda value: words.NOTHING if value is None else f"{value:,.6g}", ""),
     "ratio": (words.percent_change, ""),
     "difference": (words.points, ""),

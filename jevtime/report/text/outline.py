@@ -12,6 +12,7 @@ from jevtime.report.text.how_sure.intervals import intervals
 from jevtime.report.text.how_sure.method import method
 from jevtime.report.text.how_sure.warnings import warnings
 from jevtime.report.text.which_one.answer import answer, by_group
+from jevtime.report.text.why.resources import resources
 from jevtime.report.text.why.timing import timing
 
 
@@ -31,6 +32,7 @@ def how_sure(summary: Summary, detail: bool = True, with_warnings: bool = True) 
 def why(summary: Summary, detail: bool) -> Iterator[Block]:
     """Where the time went, and what became of the decisions with no verdict."""
     yield from timing(summary, detail)
+    yield from resources(summary, detail)
     yield from by_group(summary)
 
 
