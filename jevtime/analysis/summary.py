@@ -12,6 +12,7 @@ from jevtime.analysis.decide.choice import Choice, choose
 from jevtime.analysis.decide.factors import GridSummary, grid_summaries
 from jevtime.analysis.decide.frontier import FrontierPoint, frontier
 from jevtime.analysis.decide.pairs import Contest, Pair
+from jevtime.analysis.decide.race import Race, race_summary
 from jevtime.analysis.decide.sizing import BreakEven, break_evens
 from jevtime.analysis.explain.agreement import agreement
 from jevtime.analysis.explain.warnings import Notice, warnings
@@ -52,6 +53,7 @@ class Summary(Struct, frozen=True):
     run: About
     partial: bool
     choice: Choice
+    race: Race | None
     arms: dict[str, ArmSummary]
     sorted_arms: list[str]  # all of them, as rows and charts list them: fastest first, those that fail last
     pairs: list[Pair]
@@ -88,6 +90,7 @@ def summarise(
         run=_about(whole),
         partial=not whole.run.finished,
         choice=choice,
+        race=race_summary(contest),
         arms={name: arm_summary(arm, whole, bins) for name, arm in whole.arms.items()},
         sorted_arms=_sorted_arms(contest, choice.failing),
         pairs=list(contest.pairs()),

@@ -64,4 +64,7 @@ def _refuse_placeholder_as_label(entries: list[Entry], earlier: Question | None)
 def _named(entries: list[Entry]) -> list[str]:
     """Those with a probability, in their own order, and then the gold ones, sorted so that no row's place matters."""
     with_probability = dict.fromkeys(name for entry in entries for name in entry.probabilities or ())
-    return [*with_probability, *sorted({entry.label for entry in entries if entry.label and not is_placeholder(entry.label)})]
+    return [
+        *with_probability,
+        *sorted({entry.label for entry in entries if entry.label and not is_placeholder(entry.label)}),
+    ]

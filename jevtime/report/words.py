@@ -99,6 +99,14 @@ def duration(milliseconds: float) -> str:
     return f"{milliseconds / 1000:g} s" if milliseconds >= 1000 else f"{milliseconds:g} ms"
 
 
+def rough_time(seconds: float) -> str:
+    """In whole units, of which there are at least two."""
+    for unit, length_s in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length_s:
+            return f"{seconds / length_s:,.0f} {unit}"
+    return f"{max(1, seconds):.0f} s"
+
+
 def about(count: float) -> str:
     """To three digits."""
     return f"{float(f'{count:.3g}'):,.0f}"

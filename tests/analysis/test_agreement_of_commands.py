@@ -123,13 +123,13 @@ def imported(folder, logs):
     return open_run(folder)
 
 
-def rounded(value):
+def as_json(value, number):
     """Sums differ in their last digits with the order of their terms, and lists of cases follow the file."""
 
     def tidy(each):
         return {key: sorted(own) if key in ("broke", "fixed") else own for key, own in each.items()}
 
-    return json.loads(msgspec.json.encode(value), parse_float=lambda text: round(float(text), 6), object_hook=tidy)
+    return json.loads(msgspec.json.encode(value), parse_float=number, object_hook=tidy)
 
 
 @pytest.mark.parametrize("seed", SEEDS[: max(4, len(SEEDS) // 3)])
@@ -147,8 +147,8 @@ def test_the_order_of_rows_changes_nothing_and_a_cascade_agrees_with_the_report(
             "cascade": run.cascade("small", "big", None, "loss<=5%", 0.5, seed),
         }
 
-    in_order, shuffled = (rounded(conclusions(run)) for run in runs)
-    assert in_order == shuffled
+    in_order = as_json(conclusions(runs[0]), float)
+    assert in_order == as_json(conclusions(runs[1]), lambda text: pytest.approx(float(text)))
     for name, alone in in_order["cascade"]["alone"].items():
         arm = in_order["report"]["arms"][name]
         waits, quality = arm["latency_ms"]["to_verdict"], arm["quality"]["verdict"]

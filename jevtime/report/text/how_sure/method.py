@@ -33,7 +33,7 @@ def _cases_and_load(summary: Summary) -> Iterator[str]:
     else:
         yield f"{cases}, sent {'at' if rates.requested_rate else 'with'} {rates.load}."
     fewest = min(summary.arms, key=lambda name: summary.arms[name].cases)
-    if summary.arms[fewest].cases < about.cases_sent:
+    if summary.arms[fewest].cases < about.cases_sent and not summary.race:
         yield f"{fewest} got only {summary.arms[fewest].cases:,} of them."
 
 

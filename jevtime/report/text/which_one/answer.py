@@ -12,6 +12,7 @@ from jevtime.report.text.which_one import money
 from jevtime.report.text.which_one.advice import what_to_take
 from jevtime.report.text.which_one.factors import grid_lines
 from jevtime.report.text.which_one.leads import leads
+from jevtime.report.text.which_one.race import race
 from jevtime.report.text.which_one.sweep import is_materially_longer, sweep
 from jevtime.report.text.why.failures import without_verdict
 
@@ -26,13 +27,15 @@ def answer(summary: Summary) -> Iterator[Block]:
     if summary.is_sweep():
         yield from sweep(summary)
         return
-    yield from paragraphs(leads(summary))
+    if not summary.race:  # It measures only what the choice needs, which is too little to name the other leaders.
+        yield from paragraphs(leads(summary))
     yield table(("judge", *_HEADINGS), [[name, *_cells(arm)] for name, arm in summary.in_order()])
     yield Paragraph(" ".join(_key(summary)), "quiet")
     yield from section("The wait for a verdict is longer", ("judge", "median ms", "p95 ms", "with"), _waits(summary), 3)
     yield from paragraphs(_unknown_costs(summary))
     yield from paragraphs(*(grid_lines(name, grid) for name, grid in summary.grids.items()))
     yield from paragraphs(money.sizings(summary), money.break_evens(summary))
+    yield from race(summary)
 
 
 def by_group(summary: Summary) -> Iterator[Block]:
