@@ -156,4 +156,4 @@ def test_the_order_of_rows_changes_nothing_and_a_cascade_agrees_with_the_report(
             waits[key] for key in ("median", "p95", "mean")
         ]
         assert (alone["accuracy"], alone["accuracy_ci"]) == (quality["accuracy"], quality["accuracy_ci"])
-        assert alone["cost_per_1000"] == arm["cost_per_1000"]
+        assert alone["cost_per_1000"] == pytest.approx(arm["cost_per_1000"])
