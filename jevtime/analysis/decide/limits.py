@@ -13,12 +13,22 @@ from jevtime.analysis.figures.table import FIGURES, OF_LABELS, label_figure
 from jevtime.model.errors import InputError, hint
 from jevtime.model.scenario import Scenario
 from jevtime.model.table import Array
-from jevtime.model.units import NUMBER, SECONDS_PER
+from jevtime.model.units import BYTES_PER, NUMBER, SECONDS_PER
 from jevtime.model.vocabulary import POPULATIONS
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FORM = re.compile(rf"\s*([^<>=]+?)\s*(<=|>=|<|>)\s*([+-]?)\$?({NUMBER})\s*([a-zµ%/]*)\s*", re.IGNORECASE)
-_ALIASES = {"p50": "median", "cost": "cost_per_1000", "compliant_per_s": "throughput"}
+_ALIASES = {
+    "p50": "median",
+    "cost": "cost_per_1000",
+    "compliant_per_s": "throughput",
+    "cpu": "cpu_ms_per_case",
+    "memory": "peak_memory_mb",
+    "peak_memory": "peak_memory_mb",
+}
+_TIME = {unit: seconds * 1000 for unit, seconds in SECONDS_PER.items()}, "a time needs its unit, as in 300ms or 2s"
+_SIZE = {unit: size / BYTES_PER["mb"] for unit, size in BYTES_PER.items()}, "a size needs its unit, as in 500MB or 2GiB"
+_MEASURES = {"ms": _TIME, "cpu_ms": _TIME, "mb": _SIZE}  # Each has the worth of the units that it takes, and a hint.
 _OF_A_LOAD = {
     name: figure
     for name, figure in FIGURES.items()
@@ -55,7 +65,8 @@ def parse_limit(text: str, scenario: Scenario | None = None, figures: Mapping[st
     arms_by_name = _arms_by_name(scenario) if scenario else {}
     arm, name = _strip_prefix(name, arms_by_name, figures)
     figure = parse_figure(name, scenario, figures, context=text)
-    value, relative = _amount(text, figure.unit, sign, float(number), unit.lower())
+    unit_in_name = next((word for word in name.lower().split("_") if word in ("ms", "mb")), "")
+    value, relative = _amount(text, figure.unit, sign, float(number), unit.lower() or unit_in_name)
     return Limit(
         text=text.strip(),
         figure=figure,
@@ -116,10 +127,11 @@ def _amount(
         return float(f"{sign}{number}") / 100, "points"
     if sign:
         raise InputError(f"{text!r}: a sign goes with a change from the baseline, as in 'p95<=+10%'")
-    if kind == "ms":
-        if unit not in SECONDS_PER:
-            raise InputError(f"{text!r}: a time needs its unit, as in 300ms or 2s")
-        return number * SECONDS_PER[unit] * 1000, ""
+    if kind in _MEASURES:
+        worth, advice = _MEASURES[kind]
+        if unit not in worth:
+            raise InputError(f"{text!r}: {advice}")
+        return number * worth[unit], ""
     if kind == "share":
         share = number / 100 if unit == "%" else number
         if unit not in ("%", "") or share > 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from jevtime.analysis.figures import quality, timing
+from jevtime.analysis.figures import quality, resources, timing
 from jevtime.analysis.figures.figure import Estimator, Figure, Unit
 from jevtime.model.vocabulary import POPULATIONS, Population
 from jevtime.stats.error_model import EQUAL_COST, EQUAL_COVERAGE, EQUAL_SHARE, EQUAL_TIME
@@ -71,6 +71,8 @@ _ALL = [
     _figure("slo_rate", "rate", timing.slo_rate, title="load held"),
     _figure("assigned", "number", timing.assigned, is_better="higher"),
     _figure("cost_per_1000", "dollars", timing.cost_per_1000, title="cost per 1,000 cases", limits_respects=("cost",)),
+    _figure("cpu_ms_per_case", "cpu_ms", resources.cpu_ms_per_case, title="CPU for each case"),
+    _figure("peak_memory_mb", "mb", resources.peak_memory_mb, title="peak memory"),
     _figure(
         "overall_accuracy", "share", quality.overall_accuracy, title="accuracy", limits_respects=("accuracy", "in_time")
     ),

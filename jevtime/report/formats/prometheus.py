@@ -2,7 +2,7 @@
 
 - Units are seconds, ratios and US dollars. A figure that is null has no sample.
 - A sweep has a series for each level, and none for the levels together, which describe no load.
-- The groups of --by have metrics of their own, so that a sum over a metric counts nothing twice.
+- The groups of --by and a cascade's stages have metrics of their own, so that a sum counts nothing twice.
 - Samples carry no time, which the Pushgateway and the textfile collector would refuse.
 """
 
@@ -15,7 +15,9 @@ from jevtime.analysis.arm_summary import ArmSummary, LevelSummary, SampleSummary
 from jevtime.analysis.explain.quality import Quality
 from jevtime.analysis.explain.streams import Streams
 from jevtime.analysis.samples.latency import Latency
+from jevtime.analysis.samples.resources import Resources
 from jevtime.analysis.summary import Summary
+from jevtime.model.units import BYTES_PER
 from jevtime.model.vocabulary import POPULATIONS
 from jevtime.report.formats import View
 from jevtime.report.formats.exposition import Series, exposition
@@ -44,6 +46,8 @@ HELP = {
     "accuracy_bound_ratio": "The ends of the accuracy's 95% interval.",
     "decision_cost_dollars": "The mean cost of one decision, in US dollars.",
     "cost_is_lower_bound": "1 if a part of the cost is unknown.",
+    "decision_cpu_seconds": "The mean CPU time of one decision, in the servers or code that jevtime started.",
+    "peak_memory_bytes": "The peak memory of the servers or code that jevtime started.",
     "level_finished": "1 if the level was measured to its end.",
     "level_holds": "1 if the level surely holds the limit, 0 if it surely does not. Absent where it is unsure.",
     "level_client_limited": "1 if the level describes the client's limit and not the judge's.",
@@ -82,6 +86,7 @@ def _add_arm(series: Series, arm: ArmSummary) -> None:
     _add_quality(series, arm.quality)
     if not arm.levels:
         _add_figures(series.labelled(load=arm.throughput.load), arm)
+        _add_resources(series.labelled(load=arm.throughput.load), arm.resources)
     for level in arm.levels:
         _add_level(series.labelled(load=level.throughput.load, level=str(level.level)), level)
     if arm.slo:
@@ -95,6 +100,7 @@ def _add_arm(series: Series, arm: ArmSummary) -> None:
 
 def _add_level(series: Series, level: LevelSummary) -> None:
     _add_figures(series, level)
+    _add_resources(series, level.resources)
     series.add("level_finished", level.finished)
     series.add("level_holds", level.holds)
     series.add("level_client_limited", level.client_limited)
@@ -129,6 +135,14 @@ def _add_latency(series: Series, latency: Latency) -> None:
             total=_seconds(latency.mean and latency.mean * latency.n),
             count=latency.n,
         )
+
+
+def _add_resources(series: Series, resources: Resources | None) -> None:
+    if resources:
+        stages = [(series.within("stage").labelled(stage="+".join(stage.judges)), stage) for stage in resources.stages]
+        for own, used in ((series, resources), *stages):
+            own.add("decision_cpu_seconds", _seconds(used.cpu_ms_per_case))
+            own.add("peak_memory_bytes", round(used.peak_memory_mb * BYTES_PER["mb"]))
 
 
 def _add_streams(series: Series, streams: Streams) -> None:
