@@ -5,6 +5,7 @@ import errno
 import gzip
 import socket
 import sys
+import threading
 import time
 import zlib
 
@@ -68,17 +69,38 @@ def test_a_stalled_loop_leaves_the_stop_where_the_server_wrote(judge, tls, secur
 
 @linux
 def test_a_close_after_the_body_makes_the_stamp_an_upper_bound_with_slack(judge):
-    [exchange] = exchanges(judge(in_pieces(http(b"ok"), pause=0.03, close=True)).url, meanwhile=lambda: time.sleep(1))
-    assert exchange.body == b"ok" and exchange.slack_ns >= 1e9
+    """The server waits for the stall, since a reply that is read before the close is rightly exact."""
+    stalled, closed = threading.Event(), threading.Event()
+
+    def behave(request):
+        stalled.wait(20)
+        request.socket.sendall(http(b"ok"))
+        request.socket.shutdown(socket.SHUT_WR)
+        closed.set()
+
+    def stall():
+        stalled.set()
+        closed.wait(20)
+        time.sleep(0.1)
+
+    [exchange] = exchanges(judge(behave).url, meanwhile=stall)
+    assert exchange.body == b"ok" and exchange.slack_ns >= 0.1e9
 
 
 @linux
 def test_after_a_clock_step_the_read_time_stands_in(judge, monkeypatch):
+    stepped = threading.Event()
+
+    def behave(request):
+        stepped.wait(20)
+        return http(b"ok")
+
     def step():
         for module in (clock, stamps):
             monkeypatch.setattr(module, "time_ns", lambda: time.time_ns() + 3600 * 10**9)
+        stepped.set()
 
-    [exchange] = exchanges(judge().url, meanwhile=step)
+    [exchange] = exchanges(judge(behave).url, meanwhile=step)
     assert not exchange.kernel_stamp and exchange.slack_ns is not None
     assert 0 < exchange.stop_ns - exchange.start_ns < 60e9
 
