@@ -77,7 +77,8 @@ class Estimate(Struct, frozen=True, dict=True, kw_only=True):
     def reach(self, scores: Array) -> Array:
         """The signed distance from the value to each bound."""
         with np.errstate(invalid="ignore"):
-            return np.asarray(np.clip(np.nan_to_num(self.bound(scores) - self.value), -_FAR, _FAR))
+            distances = self.bound(scores) - self.value
+        return np.asarray(np.where(np.isnan(distances), 0, distances).clip(-_FAR, _FAR))
 
     @cached_property
     def _excess(self) -> tuple[float, float]:
@@ -133,13 +134,11 @@ class Estimate(Struct, frozen=True, dict=True, kw_only=True):
         shrink the allowance.
         """
         fixed = self.allowance**2 / self.variance if self.allowance else 0
-        truths = self.at(_EVEN_SCORES, alpha)
-        for times in MULTIPLES:
-            score = t_quantile(math.inf, alpha) * math.sqrt(fixed + (1 - fixed) / times)
-            lows, highs = self.at(_EVEN_SCORES - score, alpha), self.at(_EVEN_SCORES + score, alpha)
-            if is_settled(truths, lows, highs).mean() >= SETTLES:
-                return times
-        return None
+        widths = t_quantile(math.inf, alpha) * np.sqrt(fixed + (1 - fixed) / np.array(MULTIPLES))
+        scores = _EVEN_SCORES + np.multiply.outer([0, -1, 1], widths)[..., None]
+        truths, lows, highs = self.at(scores.ravel(), alpha).reshape(scores.shape)
+        settles = is_settled(truths, lows, highs).mean(axis=1) >= SETTLES
+        return MULTIPLES[settles.argmax()] if settles.any() else None
 
 
 def _sums(influences: Array, groups: Array) -> Array:

@@ -103,7 +103,7 @@ def quantile(values: Array, level: float, origin: Origin, least: Array | None = 
         lowest_ranks = np.minimum(ranks, count * _wilson(level, count, scores) - 0.5)
         lows = np.minimum(value, np.interp(lowest_ranks, places, ordered_least, left=below_all))
         highs = np.maximum(value, np.interp(ranks, places, ordered, right=above_all))
-        bounds = np.select([scores < 0, scores > 0], [lows, highs], value)
+        bounds = np.where(scores < 0, lows, np.where(scores > 0, highs, value))
         return np.asarray(np.where(bounds < math.sqrt(NEVER), bounds, math.inf))
 
     tail_from = max(min(level, 0.5), 1 - WIDER_TAIL * (1 - level))

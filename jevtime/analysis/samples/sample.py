@@ -47,6 +47,7 @@ class Sample:
         self.scored = Scored(rows)
         self.need = need  # The decisions a second at which it is costed.
         self.rates_held: Interval | None = None  # A sweep's limit holds up to the first, and not at the second.
+        self.stages_held: dict[str, float] = {}  # Of a cascade: the decisions a second that each judge held.
         loads = {span.load for _, span in self.turns}
         self.load = loads.pop() if len(loads) == 1 else None
         self.results: dict[Hashable, Any] = {}
