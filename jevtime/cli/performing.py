@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from jevtime.cli.output import complain, emit, has_colour, say, show, warn
+from jevtime.cli.output import complain, emit, has_colour, say, warn
 from jevtime.model.errors import RunError
 
 if TYPE_CHECKING:
@@ -39,10 +39,14 @@ def perform(
             load = replace(plan.load, require=tuple(requirements) or plan.load.require, need=rate or plan.load.need)
             plan = replace(plan, scenario=replace(plan.scenario, load=load))
     if dry_run:
-        _forecast(plan)
+        from jevtime.cli.dry_run import show_forecast
+
+        show_forecast(plan)
         return
-    with progress(plan.arms) as observer:
-        ending = launch(plan, Options(out=out, label=label, resume=resume, ray=ray, observer=observer))
+    with progress(plan) as view:
+        ending = launch(
+            plan, Options(out=out, label=label, resume=resume, ray=ray, observer=view, on_start=view.follow)
+        )
     from jevtime.api.runs import Run
 
     finished = Run(ending.folder).judged_by(require=requirements, need=need)
@@ -63,49 +67,3 @@ def perform(
     if ending.interrupted and summary.partial:
         raise Exit(130)
     raise Exit(summary.partial or not all(arm.outcomes["compliant"] for arm in summary.arms.values()))
-
-
-def _forecast(plan: "Plan") -> None:
-    from jevtime.report.text.blocks import Grid, Paragraph
-    from jevtime.report.words import dollars, printable
-    from jevtime.runner.forecast import forecast
-
-    forecasts = [forecast(plan, arm) for arm in plan.arms]
-    emit(printable(f"First request of {each.arm}, to {each.url}:\n{each.first_request}\n\n") for each in forecasts)
-    rows = [
-        [
-            each.arm,
-            f"{each.requests:,}" if each.requests else "open",
-            dollars(each.cost, at_least=each.has_hourly_price),
-            dollars(each.cost_per_1000, at_least=each.has_hourly_price),
-        ]
-        for each in forecasts
-    ]
-    note = (
-        f"Nothing was sent. {len(plan.cases):,} cases. Requests include the shortest warm-up and no retries; in a "
-        "timed run or a sweep their number depends on the judge. Costs take 4 bytes as a token and every reply as "
-        "max_tokens long."
-    )
-    if any(each.has_hourly_price for each in forecasts):
-        note += " They leave out hourly prices, since the time is not known yet."
-    header = ["judge", "requests", "estimated cost", "cost per 1,000"]
-    if any(each.requests_if_caching for each in forecasts):
-        header.append("more if it caches")
-        for row, each in zip(rows, forecasts, strict=True):
-            cost = f", {dollars(each.cost_if_caching)}" if each.cost_if_caching else ""
-            row.append(f"{each.requests_if_caching:,}{cost}")
-        note += " A judge that caches gets each case as it is for the verdict, and with a marker for the time."
-    show([Grid(header, rows), Paragraph(f"{note} {_caps_in_words(plan)}".strip(), "quiet")])
-
-
-def _caps_in_words(plan: "Plan") -> str:
-    from jevtime.runner.rules.caps import DEFAULT_CALLS, DEFAULT_DOLLARS
-
-    if plan.caps.max_cost is not None:
-        return f"All judges together get at most ${plan.caps.max_cost:g}."
-    if not plan.is_open_ended:
-        return ""
-    return (
-        f"A judge that may be billed gets at most its max_cost or else ${DEFAULT_DOLLARS}, or "
-        f"{plan.caps.max_calls or DEFAULT_CALLS:,} calls where its cost is unknown; see --max-cost and --max-calls."
-    )

@@ -15,6 +15,9 @@ from rich.text import Text
 from jevtime.cli.output import say
 from jevtime.model.records import Attempt, Record
 from jevtime.report import words
+from jevtime.runner.rules.outlook import Outlook, outlook
+from jevtime.runner.rules.plan import Plan
+from jevtime.runner.rules.progress import Progress
 
 _REDRAW_S = 0.25
 _LINE_S = 10
@@ -24,10 +27,10 @@ _SAMPLES_PER_BATCH = 16  # the view is a glance; the report reads every record
 class _ArmProgress:
     def __init__(self) -> None:
         self.stage = "waiting"
-        self.restart(None, 0)
+        self.total: int | None = None
+        self.restart(0)
 
-    def restart(self, total: int | None, done: int) -> None:
-        self.total = total
+    def restart(self, done: int) -> None:
         self.before = done
         self.decided = 0
         self.compliant = 0
@@ -44,21 +47,38 @@ class _ArmProgress:
 
 
 class ProgressView:
-    def __init__(self, arms: list[str], live: Live | None) -> None:
-        self._arms = {arm: _ArmProgress() for arm in arms}
+    def __init__(self, plan: Plan, live: Live | None) -> None:
+        self._plan = plan
+        self._progress: Progress | None = None
+        self._is_warm = False
+        self._arms = {arm: _ArmProgress() for arm in plan.arms}
         self._live = live
         self._shown = time.monotonic()
         self._active: set[str] = set()
+
+    def follow(self, progress: Progress) -> None:
+        self._progress = progress
 
     def stage(self, arm: str, text: str, total: int | None = None, done: int | None = None) -> None:
         progress = self._arms[arm]
         changed = text != progress.stage
         progress.stage = text
         if done is not None:
-            progress.restart(total, done)
+            if changed or not self._plan.grows_in_rounds:
+                progress.restart(done)
+            progress.total = len(self._plan.cases) if self._plan.load.race else total
         if self._live is None and changed:
             self._active.discard(arm)
             say(f"{arm}: {text}" + (f", {progress.count()}" if text == "done" else ""))
+        if done is not None and not self._is_warm:
+            self._is_warm = True
+            if self._live is None:
+                say(self._left())
+        if done is not None and self._progress:
+            staying = {*self._progress.contenders, *self._progress.stopped}
+            for name in self._arms:
+                if name not in staying:
+                    self.stage(name, "dropped")
 
     def advance(self, records: Sequence[Record]) -> None:
         """One batch is of one arm."""
@@ -86,12 +106,18 @@ class ProgressView:
         for arm, progress in self._arms.items():
             if arm in active:
                 say(f"{arm}: {progress.count()} decided, {progress.figures()[0]} answered")
+        if active:
+            say(self._left())
+
+    def _left(self) -> str:
+        return in_words(outlook(self._plan, self._progress)) if self._progress and self._is_warm else ""
 
     def draining(self) -> None:
         say("Stopping: waiting for the requests in flight. Ctrl-C again quits at once.")
 
     def _table(self) -> Table:
         table = Table("judge", "", "", box=None, pad_edge=False, header_style="cyan")
+        table.caption, table.caption_justify = Text(self._left()), "left"
         for header in ("decided", "answered", "median ms", "p95 ms"):
             table.add_column(header, justify="right", no_wrap=True)
         for arm, each in self._arms.items():
@@ -100,11 +126,21 @@ class ProgressView:
         return table
 
 
+def in_words(left: Outlook) -> str:
+    """As in "Left: about 3 min and $0.420". Where jevtime has yet to decide how much to send, each is a range."""
+    ends = (left.least, left.most)
+    amounts = [[words.rough_time(end.seconds) for end in ends]]
+    if left.most.dollars:
+        amounts.append([words.dollars(end.dollars) for end in ends])
+    text = " and ".join(" to ".join(dict.fromkeys(shown)) for shown in amounts)
+    return f"Left: about {text}" + (f", besides {words.some(left.unmeasured)}" if left.unmeasured else "")
+
+
 @contextmanager
-def progress(arms: list[str]) -> Iterator[ProgressView]:
+def progress(plan: Plan) -> Iterator[ProgressView]:
     console = Console(stderr=True)
     if not sys.stderr.isatty() or console.is_dumb_terminal:
-        yield ProgressView(arms, None)
+        yield ProgressView(plan, None)
         return
     with Live(console=console, auto_refresh=False, transient=True) as live:
-        yield ProgressView(arms, live)
+        yield ProgressView(plan, live)

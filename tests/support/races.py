@@ -9,8 +9,9 @@ from statistics import NormalDist
 from jevtime.analysis.decide.choice import choose
 from jevtime.analysis.decide.pairs import Contest
 from jevtime.api.measure import make_plan
+from tests.support.fake import verdict
 from tests.support.latencies import WANDERING, server
-from tests.support.simulation import Judge, SimulatedRun, errors
+from tests.support.simulation import WRONG, Judge, SimulatedRun, errors
 
 LABELS = ("allow", "hold", "deny")
 QUESTIONS = {"verdict": {"type": "choice", "criteria": list(LABELS), "label": "label"}}
@@ -96,3 +97,16 @@ def calls_of(run):
 def twelve(price_step=1.3):
     """They are 60% to 95% right, and each costs `price_step` times as much as the one before."""
     return {f"j{n:02}": Entrant(0.6 + 0.35 * n / 11, 0.05 * price_step**n) for n in range(12)}
+
+
+def answering(field, seed, name):
+    """The behaviour of a fake judge on a real socket that gives that entrant's answers."""
+    rights, gold = field.rights(seed)[name], {str(row["id"]): row["label"] for row in field.rows(seed)}
+
+    def behave(request):
+        case = request.unmarked_state.removeprefix("case ")
+        if case not in gold:
+            return verdict()
+        return verdict(gold[case] if rights[case] else WRONG[gold[case]])
+
+    return behave

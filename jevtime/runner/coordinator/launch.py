@@ -2,6 +2,7 @@
 
 import math
 import socket
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -43,6 +44,7 @@ class Options(Struct, frozen=True):
     resume: bool = False
     ray: str | None = None
     observer: Observer = NoObserver()
+    on_start: Callable[[Progress], None] | None = None  # It is given the progress, which it may then read at any time.
 
 
 class Ending(Struct, frozen=True):
@@ -87,6 +89,8 @@ def launch(plan: Plan, options: Options) -> Ending:
         stack.callback(workers.close)  # before the log, since closing brings in the last records
         recorder.write(Segment(sitting=sitting, host=LOCAL_HOST, started=timestamp(), stamps=None))
         workers.report_to(recorder)
+        if options.on_start:
+            options.on_start(progress)
         if busy_share > _BUSY_SHARE and not options.ray:
             recorder.write(Event("busy_machine", message=f"{busy_share:.0%}"))
         with interruptions.caught():

@@ -27,7 +27,7 @@ def budgets(plan: Plan, progress: Progress, arm: str, workers: int = 1) -> dict[
     shares = {}
     for judge in plan.scenario.judges_of(arm):
         dollars = min(_dollar_caps(plan, progress, arm, judge), key=lambda cap: cap.limit, default=Cap())
-        calls = _call_cap(plan, progress, judge)
+        calls = call_cap(plan, progress, judge)
         bill = progress.bills[judge]
         shares[judge] = Budget(
             bill=replace(bill),
@@ -46,6 +46,10 @@ def may_be_billed(plan: Plan, progress: Progress, judge: str) -> bool:
     if server.price is not None:
         return bool(server.price.at_most(input_tokens=1, output_tokens=1))
     return bool(server.key_env or server.headers or server.is_code or "?" in server.url or "@" in server.url)
+
+
+def has_default_cap(plan: Plan, judge: str) -> bool:
+    return plan.is_open_ended and plan.caps.max_cost is None and plan.scenario.servers[judge].max_cost is None
 
 
 def _dollar_caps(plan: Plan, progress: Progress, arm: str, judge: str) -> Iterator[Cap]:
@@ -67,12 +71,12 @@ def _dollar_caps(plan: Plan, progress: Progress, arm: str, judge: str) -> Iterat
         if plan.is_search:  # arms are searched one after another, and the first must leave some for the rest
             count = sum(each == judge or may_be_billed(plan, progress, each) for each in judges)
             yield Cap(left_of(max_cost / count, [judge]), f"its share of {name}", _RAISE.format("--max-cost"))
-    elif server.max_cost is None and plan.is_open_ended:
+    elif has_default_cap(plan, judge):
         name = f"the ${DEFAULT_DOLLARS} that jevtime spends on a judge unasked"
         yield Cap(left_of(DEFAULT_DOLLARS, [judge]), name, "add --resume and allow more in all, as in --max-cost 10")
 
 
-def _call_cap(plan: Plan, progress: Progress, judge: str) -> Cap:
+def call_cap(plan: Plan, progress: Progress, judge: str) -> Cap:
     """Its limit is what is left."""
     made = progress.bills[judge].calls + _lost_at_kills(plan, progress, judge)
     if (max_calls := plan.caps.max_calls) is not None:
@@ -106,8 +110,7 @@ def _spent(plan: Plan, progress: Progress, judge: str) -> float:
     if not (lost := _lost_at_kills(plan, progress, judge)):
         return bill.dollars
     dialect = plan.dialects[judge]
-    longest = max((case.state for case in plan.cases), key=len)
-    worst_cost = dialect.worst_cost(dialect.request(bytes(longest), make_marker()))
+    worst_cost = dialect.worst_cost(dialect.request(plan.longest_state, make_marker()))
     return bill.dollars + lost * max(worst_cost or 0, bill.dearest or 0)
 
 

@@ -26,7 +26,7 @@ from jevtime.runner.rules.unaltered import Verdicts
 _LONGEST_WAIT_S = 600
 _USUAL_BACKOFF_S = 0.5
 _DOUBLES_UP_TO_S = 5.0
-_RETRIES_FOR_A_VERDICT = 2
+RETRIES_FOR_A_VERDICT = 2
 
 
 class DecisionRules(Struct, frozen=True):
@@ -132,7 +132,7 @@ def _retry_wait_s(rules: DecisionRules, step: Step, attempt: Attempt, refusal: R
     patience = rules.patience[step.number // rules.orders]
     retries = patience.retries
     if attempt.phase == "probe" and not depends_on_the_case(attempt):
-        retries = max(retries, _RETRIES_FOR_A_VERDICT)
+        retries = max(retries, RETRIES_FOR_A_VERDICT)
     should_retry = _is_worth_retrying(attempt) if refusal.should_retry is None else refusal.should_retry
     if step.tries >= retries or not should_retry:
         return None

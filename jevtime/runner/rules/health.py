@@ -27,6 +27,7 @@ from jevtime.model.vocabulary import Reason
 
 Sign = Literal["alive", "slow", "gone", "nothing"]
 EXAMINATION_PAUSES_S = (0, 0.25, 0.5, 1, 2)  # before each probe: long enough for a restart
+PROBES_AFTER_A_LEVEL = 5  # In a sweep, a server may be far behind.
 _SUSPECT_AFTER = 10
 _UNREACHABLE: tuple[Reason, ...] = ("connect", "dns", "tls", "proxy")
 _GONE_STATUSES = (401, 403, 404, 502, 503, 504)
@@ -81,6 +82,12 @@ def sign_of(attempt: Attempt) -> Sign:
 
 def probe_timeout_s(timeout_s: float) -> float:
     return max(timeout_s, min(60, max(10, 10 * timeout_s)))
+
+
+def most_probes(decisions: int, calls: int, is_sweep: bool) -> int:
+    """A server may have to catch up after the warm-up and each decision, and is examined whenever it is suspect."""
+    to_catch_up = (1 + decisions) * (PROBES_AFTER_A_LEVEL if is_sweep else 1)
+    return to_catch_up + calls // _SUSPECT_AFTER * len(EXAMINATION_PAUSES_S)
 
 
 def is_dead(probes: list[Attempt]) -> bool:

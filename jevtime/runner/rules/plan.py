@@ -89,6 +89,10 @@ class Plan(Struct, frozen=True, dict=True):
         return self.load.workers > 1 and any(level.rate for level in self.levels)
 
     @cached_property
+    def longest_state(self) -> bytes:
+        return bytes(max((case.state for case in self.cases), key=len))
+
+    @cached_property
     def dialects(self) -> dict[str, Dialect]:
         servers = self.scenario.servers
         return {judge: dialect_of(servers[judge], self.scenario.questions) for judge in self.scenario.judges(self.arms)}

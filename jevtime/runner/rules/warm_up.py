@@ -45,6 +45,11 @@ def next_call(calls: Sequence[Attempt], wanted: int, looks_for_cache: bool) -> C
     return "new" if calls[-1].marker == calls[-2].marker else "repeat"
 
 
+def most_calls(wanted: int) -> int:
+    """With the longest look for a cache, and the longest wait for the judge to settle."""
+    return wanted + 2 * _MOST_PAIRS + _MOST_CALLS_TO_SETTLE if wanted >= 2 else wanted
+
+
 def _is_still_warming(calls: Sequence[Attempt]) -> bool:
     """Its latest new call is the quickest yet, and clearly quicker than those just before."""
     first_uses: dict[str | int, int] = {}

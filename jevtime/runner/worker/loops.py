@@ -9,6 +9,7 @@ from jevtime.model.records import Span
 from jevtime.model.scenario import Load
 from jevtime.model.vocabulary import SpanKind
 from jevtime.runner.messages import PrepareTurn
+from jevtime.runner.rules.health import PROBES_AFTER_A_LEVEL
 from jevtime.runner.rules.turns import PacedTurn, TimedTurn
 from jevtime.runner.worker.judge import Judge
 from jevtime.runner.worker.outbox import Outbox
@@ -18,7 +19,6 @@ from jevtime.runner.worker.stop import StopSignal
 from jevtime.wire.clock import now_ns
 
 _BURST = 16  # overdue requests sent before the loop reads its sockets again
-_PROBES_AFTER_A_LEVEL = 5
 
 
 class TurnLoop:
@@ -147,5 +147,5 @@ class TurnLoop:
         if (behind or sender.needs_probe) and not self._stop.set_ns:
             with self._outbox.span("warmup", self._turn.arm):
                 for judge in behind:
-                    await self._prober.catch_up(judge, most_probes=_PROBES_AFTER_A_LEVEL if self._is_sweep else 1)
+                    await self._prober.catch_up(judge, most_probes=PROBES_AFTER_A_LEVEL if self._is_sweep else 1)
                 await self._examine()
