@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from jevtime.dialects.stream import Stream
 from jevtime.model.records import Attempt
+from jevtime.model.secrets import Masker
 from jevtime.runner.censor import Censor, withheld_from
 from jevtime.runner.messages import HostNews, HostRequest, HostWish, Report, Setup
 from jevtime.runner.worker.judge import Judge
@@ -25,7 +26,9 @@ class CodeJudge(Judge):
         super().__init__(name, setup.scenario, setup.folder, wall, setup.origin_ns)
         self.is_capped = True  # so that each call passes through `admit`
         self._report = report
-        self._censor = Censor(withheld_from(name, setup.scenario, setup.folder))
+        withheld = withheld_from(name, setup.scenario, setup.folder)
+        self._censor = Censor(withheld)
+        self._mask = Masker(withheld.secrets)  # For its model and request id, which may look like keys and be none.
         self._news = asyncio.Event()
         self._unanswered: list[HostWish] = []
         self._in_flight = 0

@@ -179,3 +179,17 @@ def test_reading_a_run_never_runs_its_code(cli):
     cli("fit", "teach.toml", "--out", "student.json", "--run", "one", "--teacher", "mine")
     cli("time", "judge.py:judge", "--dry-run")
     assert not Path("ran").exists()
+
+
+def test_a_key_from_an_env_file_is_masked_in_the_model_and_the_request_id():
+    Path(".env").write_text("VENDOR_KEY=hunter2-0123456789\nMODEL=claude-3-5-sonnet-20241022\n")
+    write_judge("""
+        key, model = (line.partition("=")[2] for line in open(".env").read().split())
+        def judge(state):
+            return {"label": "allow", "model": f"{model} {key}", "id": f"chatcmpl-9aB3xY7kLm2Qw8Zr {key}"}
+    """)
+    run = timed(MINE)
+    attempt = next(run.attempts())
+    assert attempt["model"] == "claude-3-5-sonnet-20241022 [masked]"
+    assert attempt["request_id"] == "chatcmpl-9aB3xY7kLm2Qw8Zr [masked]"
+    assert "hunter2" not in stored_text(run)
