@@ -15,6 +15,7 @@ _WORSE = {
     "mean": ("is slower on average", "are slower on average"),
     "slo_rate": ("holds less load", "hold less load"),
     "overall_accuracy": ("is less accurate", "are less accurate"),
+    "overall_right_on_time": ("is less often right and on time", "are less often right and on time"),
     "coverage": ("answers fewer cases", "answer fewer cases"),
     "cost_per_1000": ("costs more", "cost more"),
 }
