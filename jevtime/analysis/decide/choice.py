@@ -89,9 +89,9 @@ def choose(contest: Contest, requirements: Sequence[str]) -> Choice:
 
 
 def _is_unfinished(contest: Contest, name: str) -> bool:
-    """A sweep that stopped has still shown the loads that it held."""
+    """A sweep that stopped has still shown the loads that it held, and a race a random sample of the cases."""
     arm = contest.arms[name]
-    return arm.has_stopped and (arm.rates_held is None or arm.holds_no_load)
+    return arm.has_stopped and not arm.scenario.load.race and (arm.rates_held is None or arm.holds_no_load)
 
 
 def _failing(contest: Contest) -> list[str]:
