@@ -16,6 +16,7 @@ PARTS = [
     "real_conclusions",
     "search",
     "own_code",
+    "resources",
     "latency_model",
     "commands",
 ]

@@ -29,6 +29,7 @@ _ALIASES = {
 _TIME = {unit: seconds * 1000 for unit, seconds in SECONDS_PER.items()}, "a time needs its unit, as in 300ms or 2s"
 _SIZE = {unit: size / BYTES_PER["mb"] for unit, size in BYTES_PER.items()}, "a size needs its unit, as in 500MB or 2GiB"
 _MEASURES = {"ms": _TIME, "cpu_ms": _TIME, "mb": _SIZE}  # Each has the worth of the units that it takes, and a hint.
+_UNITS_IN_NAMES = {"cpu_ms_per_case": "ms", "peak_memory_mb": "mb"}
 _OF_A_LOAD = {
     name: figure
     for name, figure in FIGURES.items()
@@ -65,8 +66,7 @@ def parse_limit(text: str, scenario: Scenario | None = None, figures: Mapping[st
     arms_by_name = _arms_by_name(scenario) if scenario else {}
     arm, name = _strip_prefix(name, arms_by_name, figures)
     figure = parse_figure(name, scenario, figures, context=text)
-    unit_in_name = next((word for word in name.lower().split("_") if word in ("ms", "mb")), "")
-    value, relative = _amount(text, figure.unit, sign, float(number), unit.lower() or unit_in_name)
+    value, relative = _amount(text, figure.unit, sign, float(number), unit.lower() or _UNITS_IN_NAMES.get(name, ""))
     return Limit(
         text=text.strip(),
         figure=figure,

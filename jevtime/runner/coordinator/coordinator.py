@@ -198,7 +198,7 @@ class Coordinator:
         stack.callback(self._servers.remove, server)
         stack.callback(self._shut_down, server, users)
         self._await_start(users, server.launched_ns, lambda: self._wait_until_up(server, users[0]))
-        self._meters[self._scenario.server_of(name)] = meter if meter.sees(address_of(arm.url).port) else None
+        self._keep_meter(name, meter, address_of(arm.url).port)
 
     def _start_code(self, name: str, group: list[str], stack: ExitStack) -> None:
         meter = stack.enter_context(closing(Meter(self._recorder, self._origin_ns)))
@@ -206,7 +206,12 @@ class Coordinator:
         users = [arm for arm in group if name in self._scenario.judges_of(arm)]
         stack.callback(self._shut_down, keeper, users)
         self._await_start(users, keeper.launched_ns, keeper.wait_until_ready)
-        self._meters[self._scenario.server_of(name)] = meter if meter.sees(port=None) else None
+        self._keep_meter(name, meter, port=None)
+
+    def _keep_meter(self, name: str, meter: Meter, port: int | None) -> None:
+        if not (is_in_sight := meter.sees(port)):
+            meter.close()
+        self._meters[self._scenario.server_of(name)] = meter if is_in_sight else None
 
     def _await_start(self, users: list[str], launched_ns: int, wait: Callable[[], str]) -> None:
         self._stage(users[0], "starting")

@@ -60,7 +60,7 @@ class Meter:
 
     def sees(self, port: int | None) -> bool:
         """Whether the judge is in the tree. One that `docker run` started is not, and its client's use is no guide."""
-        if self._root is None or not process_tree.descendants(self._root):
+        if self._root is None or not process_tree.memory(self._root, counts_shares=False).resident:
             return False
         return port is None or process_tree.listens_on(self._root, port)
 
