@@ -15,6 +15,7 @@ PARTS = [
     "conclusions",
     "real_conclusions",
     "search",
+    "race",
     "own_code",
     "resources",
     "latency_model",
