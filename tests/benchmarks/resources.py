@@ -23,7 +23,7 @@ from tests.support.programs import free_port, is_listening, wait_for
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 LLAMA_CASES = 12
-SECONDS = 12
+SECONDS = 20
 SOURCE = """
 import os, subprocess, sys, time
 

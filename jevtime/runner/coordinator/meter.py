@@ -134,8 +134,11 @@ class Meter:
             self._peak_bytes = max(self._peak_bytes, memory.resident, memory.largest_peak)
 
     def _sample_until_closed(self) -> None:
+        """The pause comes first, or a sample would meet the first call of every turn."""
         pause_s = _SHORTEST_PAUSE_S
-        while not self._is_closed.wait(pause_s) and self._is_wanted.wait():
+        while self._is_wanted.wait() and not self._is_closed.wait(pause_s):
+            if not self._is_wanted.is_set():
+                continue
             began_s = time.thread_time()
             with self._lock:
                 self._sample()
