@@ -211,6 +211,7 @@ def test_a_race_stops_at_the_default_cap_and_goes_on_when_it_is_raised(judge):
     servers, tables = served(judge, Field(THREE | {"good": Entrant(0.98, dollars=50)}))
     capped = jevtime.run(tables, "run", race=True).summary()
     assert len(servers["good"].requests) == 40 and capped["partial"] and capped["arms"]["good"]["stopped"]
+    assert capped["choice"]["advice"]["take"] == ["good"]
     assert "good" not in capped["race"]["dropped"] and "--max-cost" in capped["warnings"][0]["message"]
     resumed = jevtime.run(tables, "run", race=True, resume=True, max_cost=100).summary()
     assert resumed["choice"]["advice"]["take"] == ["good"] and not resumed["partial"]

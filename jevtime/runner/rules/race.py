@@ -39,7 +39,7 @@ def _next_round(plan: Plan, progress: Progress) -> dict[str, int]:
     if begun := _unfinished(progress, reached):
         return begun
     progress.contenders = contenders(Contest(samples_so_far(plan, progress)))
-    if not (counts := [reached[arm] for arm in progress.contenders]):
+    if not (counts := [reached[arm] for arm in progress.contenders if arm not in progress.stopped]):
         return {}
     fewest, most = min(counts), max(counts)
     stop = _checkpoint(plan, min(2 * fewest, most) if fewest < most else most + 1)
