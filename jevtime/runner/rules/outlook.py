@@ -37,13 +37,14 @@ class Outlook(Struct, frozen=True):
 
 def outlook(plan: Plan, progress: Progress) -> Outlook:
     least, most, unmeasured, longest_s = Left(), Left(), [], 0.0
+    of_an_arm = _of_a_search if plan.is_search else _of_a_race if plan.load.race else _of_levels
     for arm in plan.arms:
         if arm in progress.stopped or (not plan.is_search and (arm, len(plan.levels) - 1) in progress.finished_levels):
             continue
         if not progress.latency_ns(arm) and not _backlog(progress, arm, 0).summed_ns:
             unmeasured.append(arm)
             continue
-        own_least, own_most = _of_a_search(plan, progress, arm) if plan.is_search else _of_levels(plan, progress, arm)
+        own_least, own_most = of_an_arm(plan, progress, arm)
         least += _within_caps(plan, progress, arm, own_least)
         most += _within_caps(plan, progress, arm, own_most)
         longest_s += own_most.seconds
@@ -61,11 +62,6 @@ def _backlog(progress: Progress, arm: str, level: int, pass_number: int = 0) -> 
 
 
 def _of_levels(plan: Plan, progress: Progress, arm: str) -> tuple[Left, Left]:
-    if plan.load.race:
-        least, most = (progress.race_round or {}).get(arm, 0), len(plan.cases) * (arm in progress.contenders)
-        return _of_a_level(plan, progress, arm, 0, plan.levels[0], least), _of_a_level(
-            plan, progress, arm, 0, plan.levels[0], max(least, most)
-        )
     certain = Left()
     for number, load in enumerate(plan.levels):
         if load.rate and lengths.may_lengthen(plan, progress, arm):
@@ -79,6 +75,14 @@ def _of_levels(plan: Plan, progress: Progress, arm: str) -> tuple[Left, Left]:
     to_the_end = _of_a_level(plan, progress, arm, 0, plan.levels[0], *most_decisions(plan, arm))
     room_s = (plan.load.duration or LONGEST_S) - _backlog(progress, arm, 0).window_ns / 1e9
     return certain, to_the_end.within(seconds=max(room_s, certain.seconds))
+
+
+def _of_a_race(plan: Plan, progress: Progress, arm: str) -> tuple[Left, Left]:
+    """Only its present round is certain. It takes a dropped arm to stay out."""
+    round_end = (progress.race_round or {}).get(arm, 0)
+    furthest = len(plan.cases) if arm in progress.contenders else round_end
+    certain, most = (_of_a_level(plan, progress, arm, 0, plan.levels[0], end) for end in (round_end, furthest))
+    return certain, most
 
 
 def _of_a_search(plan: Plan, progress: Progress, arm: str) -> tuple[Left, Left]:

@@ -8,6 +8,11 @@ from jevtime.report import words
 from jevtime.report.text.blocks import Block, Heading, Paragraph, table
 from jevtime.report.text.which_one.leads import falls_short
 
+_NOTE = (
+    "Two judges are compared on the cases that both had. A dropped judge had few, so its figures are rough and its "
+    "intervals wide. The sureness of the choice allows for that."
+)
+
 
 def race(summary: Summary) -> Iterator[Block]:
     if summary.race is None:
@@ -20,8 +25,7 @@ def race(summary: Summary) -> Iterator[Block]:
     ]
     if rows:
         yield table(("dropped", "after cases", "calls saved", "cost saved", "because it"), rows, 4)
-        note = "Two judges are compared on the cases that both had. A dropped judge's own figures rest on few cases."
-        yield Paragraph(note, "quiet")
+        yield Paragraph(_NOTE, "quiet")
 
 
 def _course(summary: Summary, race: Race) -> Iterator[str]:
@@ -37,7 +41,7 @@ def _course(summary: Summary, race: Race) -> Iterator[str]:
     saved = [words.counted(calls, "call"), words.rough_time(sum(each.seconds_saved for each in savings))]
     if cost := sum(each.cost_saved or 0 for each in savings):
         saved.append(words.dollars(cost))
-    yield f"It made {words.counted(race.calls, 'call')}, and saved about {words.listed(saved)}."
+    yield f"It made {words.counted(race.calls, 'call')} after the warm-up, and saved about {words.listed(saved)}."
 
 
 def _why(summary: Summary, name: str) -> str:
