@@ -30,7 +30,7 @@ COMMANDS = {
     "precision": {"load": {"precision": 0.01, "max_calls": 40}},
     "race": {"load": {"race": True}},
     "sweep": {"load": {"duration": 0.2}, "sweep": Sweep((Level(rate=20), Level(rate=40)))},
-    "search": {"load": {"max_cost": 0.02}, "sweep": Sweep(slo="p95<1s")},
+    "search": {"load": {"max_cost": 0.15}, "sweep": Sweep(slo="p95<1s")},
 }
 
 
