@@ -78,6 +78,12 @@ def test_a_command_that_has_ended_counts():
     assert has(taken(run), cpu_ms=1000 * sum(own_s) / 8, held_mb=100, processes=2)
 
 
+def test_a_judge_that_gives_no_verdict_still_has_its_figures():
+    write_judge(f"{BURN}\n    def judge(state): burn(20)")
+    run = timed(MINE)
+    assert run.summary()["arms"]["mine"]["coverage"] == 0 and has(taken(run), cpu_ms=20, held_mb=0)
+
+
 def test_an_orphan_counts():
     write_judge(f"""{BURN}
     def judge(state):

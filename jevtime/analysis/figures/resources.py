@@ -12,10 +12,10 @@ from jevtime.stats.estimate import Estimate
 
 def cpu_ms_per_case(view: View) -> Estimate | None:
     """CPU time is known for a turn and not for a case, so it is shared out by the time that each case took."""
-    if (used := resources(view.sample)) is None:
-        return None
     decided = view.sample.scored.decided
-    spent_ns = np.nan_to_num(decided.decision_ns)
+    if (used := resources(view.sample)) is None or not len(decided):
+        return None
+    spent_ns = np.fmax(decided.decision_ns, 1)  # A case that was never sent has no time.
     estimate = estimators.mean(*view.observe(decided, used.cpu_ms_per_case * spent_ns / spent_ns.mean()))
     return estimate and replace(estimate, drift=DRIFT * estimate.value)
 

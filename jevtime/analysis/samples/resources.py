@@ -26,8 +26,8 @@ class Resources(Footprint, frozen=True):
 
 @remembered
 def resources(sample: Sample) -> Resources | None:
-    """None for a sample of several loads, or of a group of cases, or with no verdict."""
-    if sample.load is None or not sample.has_verdicts:
+    """None for a sample of several loads, or of a group of cases."""
+    if sample.load is None:
         return None
     levels = {span.level for _, span in sample.turns}
     readings = defaultdict[tuple[str, ...], list[Usage]](list)
