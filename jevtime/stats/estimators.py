@@ -45,8 +45,8 @@ def proportion(value: float, influences: Array, origin: Origin, fewest: float = 
     Where nothing varies, each cluster is one trial, up to `fewest`.
     """
     variance = float(influences @ influences)
-    trials = value * (1 - value) / variance if variance > 1e-24 else min(fewest, len(np.unique(origin.clusters)))
-
+    clusters = int(np.count_nonzero(np.bincount(origin.clusters)))
+    trials = value * (1 - value) / variance if variance > 1e-24 else min(fewest, clusters)
     return _estimate(value, partial(_wilson, value, trials), influences, origin, step=1 / len(influences))
 
 

@@ -164,6 +164,19 @@ def test_what_is_unsure_passes_unless_the_gate_is_strict():
     assert [line.passed for line in lines[True]] == [line.verdict == "holds" for line in lines[False]]
 
 
+@pytest.mark.parametrize("cases", [10, 40])
+def test_a_p95_of_too_few_cases_asks_for_enough_to_bound_it(cases):
+    [line] = [each for each in gate_lines(0, cases=cases, is_strict=True) if each.figure == "p95"]
+    assert line.remedy.needs == "samples"
+    assert 59 < cases * line.remedy.amount < 300
+
+
+def test_a_cost_that_was_zero_fails_with_no_ratio():
+    judges = {name: Judge(timing(), keys={"price": {"request": price}}) for name, price in (("old", 0), ("new", 0.01))}
+    [line] = check(simulate(judges, 0, cases=60).arms, Gate(baseline_arm="old", only=["cost"]))
+    assert (line.verdict, line.note, line.interval) == ("fails", "was zero", None)
+
+
 def test_several_baselines_show_how_much_runs_vary():
     def reds(baselines, **options):
         return sum(is_red(seed, baselines=baselines, cases=100, accuracy=1, **options) for seed in range(40))

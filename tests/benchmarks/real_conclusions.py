@@ -52,6 +52,20 @@ def refusing():
     server.close()
 
 
+def one_function():
+    """Two processes of one function differ a little, by where each lies in memory and which core it gets."""
+    Path("burn.py").write_text(
+        "def burn(steps):\n    return 'allow' if sum(range(steps)) else 'deny'\n"
+        "quick = lambda state: burn(10_000)\nslow = lambda state: burn(1_000_000)\n"
+    )
+    for name in ("quick", "slow"):
+        tables = {"arms": {arm: {"python": f"burn.py:{name}"} for arm in "ab"}}
+        summaries = [jevtime.run(tables, limit=60, seed=seed).summary() for seed in range(30)]
+        sole = sum(len(each["choice"]["fastest"]["arms"]) == 1 for each in summaries)
+        median_ms = summaries[0]["arms"]["a"]["latency_ms"]["compliant"]["median"]
+        row(f"two processes of a {median_ms:.2g} ms function, 60 cases, 30 runs", f"{sole} have a sole fastest")
+
+
 def long_cases(count, shared_words, own_words):
     words, rng = " ".join(case["state"] for case in builtin_rows()).split(), random.Random(0)
     prefix = " ".join(rng.choices(words, k=shared_words))
@@ -100,5 +114,6 @@ def llama():
 def main():
     wandering()
     refusing()
+    one_function()
     if (TOOLS / "smollm2-135m-q8_0.gguf").exists():
         llama()

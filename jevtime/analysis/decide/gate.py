@@ -154,6 +154,6 @@ def _against_baseline(name: str, found: Difference, gate: Gate, alpha: float) ->
         passed=not fails and (change.is_no_worse or not gate.is_strict),
         value=change.change,
         interval=change.ci,
-        note="now never" if found.b == math.inf else "",
+        note="now never" if found.b == math.inf else "was zero" if change.ci is None else "",
         remedy=None if fails or change.is_no_worse else change.remedy,
     )

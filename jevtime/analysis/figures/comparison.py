@@ -153,14 +153,13 @@ def conclude(found: Difference, alpha: float, margin: float | None = None, toler
         words: tuple[Conclusion, Conclusion] = ("faster", "slower") if figure.unit == "ms" else ("lower", "higher")
         verdict = words[estimate.value > 0]
     reach = found.shown(max(-low, high)) - (1 if figure.is_ratio else 0)
+    is_from_zero = figure.is_ratio and not found.a
     return Change(
         a=finite(found.a),
         b=finite(found.b),
         kind=found.kind,
-        change=None
-        if math.inf in (found.a, found.b) or (figure.is_ratio and not found.a)
-        else finite(found.shown(estimate.value)),
-        ci=(found.shown(low), found.shown(high)),
+        change=None if is_from_zero or math.inf in (found.a, found.b) else finite(found.shown(estimate.value)),
+        ci=None if is_from_zero else (found.shown(low), found.shown(high)),
         verdict=verdict,
         standing=standing,
         within=reach if standing == "same" else None,
@@ -184,8 +183,9 @@ def remedy_for(found: Difference, alpha: float, is_settled: IsSettled) -> Remedy
     """More cases, if that would do. Or else less drift too, in the way that the user has not tried and can."""
     estimate, sides = found.estimate, found.sides
     assert estimate
-    if estimate.error > math.log(NEVER):  # A percentile of too few has no upper bound.
-        return Remedy("samples", max(2, math.ceil(fewest_for_a_bound(found.figure.level or 0.5) / estimate.count * 4)))
+    for_any_bound = fewest_for_a_bound(found.figure.level or 0.5) * len(sides.samples) / max(1, estimate.count)
+    if found.figure.level and for_any_bound > 1:  # So few show nothing of the tail, so this leaves it room.
+        return Remedy("samples", math.ceil(4 * for_any_bound))
     if not sides.took_turns and (times := estimate.times_to_settle(alpha, is_settled)):
         return Remedy("samples", times)
     is_same_judge = not sides.is_one_run and all(old.settings == sides.new.settings for old in sides.olds)

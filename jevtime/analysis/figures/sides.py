@@ -39,7 +39,7 @@ def twins(old: RunData, new: RunData) -> Array:
 @remembered
 def _cases(sample: Sample, only_answered: bool) -> Array:
     decided = sample.scored.decided
-    return np.unique((decided.outcome.only("compliant") if only_answered else decided).case)
+    return np.flatnonzero(np.bincount((decided.outcome.only("compliant") if only_answered else decided).case))
 
 
 @remembered

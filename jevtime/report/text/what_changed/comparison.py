@@ -89,6 +89,6 @@ def _row(name: str, change: Change) -> list[str]:
     before, after = (
         "never" if value is None and name == "p95" else bare(figure.unit, value) for value in (change.a, change.b)
     )
-    verdict = "not compared" if change.ci is None else change.verdict
+    verdict = "not compared" if change.ci is None and change.verdict == "unsure" else change.verdict
     label = heading(figure) if name in FIGURES else name
     return [label, before, after, bare(change.kind, change.change), span(change.kind, change.ci), verdict]
