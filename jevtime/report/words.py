@@ -121,7 +121,3 @@ def some(names: Sequence[str], most: int = 3) -> str:
 
 def verb(subjects: Sized, for_one: str, for_several: str) -> str:
     return for_one if len(subjects) == 1 else for_several
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
