@@ -25,8 +25,11 @@ wheel-check: .venv/.installed
 	bash .ci/wheel-check $(PYTHON)
 
 # Needs cc and micromamba, and wrk and nginx on the PATH. BENCH=timing runs one part.
-bench: .venv/.installed-dev .tools/k6 .tools/aiperf/bin/aiperf
-	PATH="$$PATH:$(TOOLS)/k6/bin:$(TOOLS)/aiperf/bin" $(BIN)/python -m tests.benchmarks $(BENCH)
+# RELEASE=FOLDER names a checkout with its own .venv, whose search is then measured as well.
+bench: .venv/.installed-dev .tools/k6 .tools/aiperf/bin/aiperf .tools/guidellm/bin/guidellm .tools/llama \
+		.tools/smollm2-135m-q8_0.gguf
+	PATH="$$PATH:$(TOOLS)/k6/bin:$(TOOLS)/aiperf/bin:$(TOOLS)/guidellm/bin:$(TOOLS)/llama/bin" \
+		$(BIN)/python -m tests.benchmarks $(BENCH)
 
 # Needs micromamba, and downloads about 2 GB.
 test-real: .venv/.installed-dev .tools/llama .tools/smollm2-135m-q8_0.gguf .tools/own-code
@@ -55,6 +58,11 @@ test-windows: .venv/.installed-dev .tools/uv/bin/uv $(WINDOWS)/python/python.exe
 .tools/aiperf/bin/aiperf:
 	$(PYTHON) -m venv .tools/aiperf
 	.tools/aiperf/bin/pip install --quiet aiperf
+
+.tools/guidellm/bin/guidellm:
+	$(PYTHON) -m venv .tools/guidellm
+	.tools/guidellm/bin/pip install --quiet torch==2.13.0
+	.tools/guidellm/bin/pip install --quiet guidellm==0.8.1
 
 .tools/own-code:
 	$(PYTHON) -m venv $@

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 MAX_IN_FLIGHT = 10_000
 MIN_RATE = 0.001
 MAX_RATE = 200_000
+QUOTA_PERIOD_S = 60  # Quotas are mostly by the minute.
 _WEEK_S = 7 * 24 * 3600
 
 Seconds = Annotated[float, Meta(gt=0, le=_WEEK_S)]

@@ -118,7 +118,7 @@ def test_a_need_ends_in_replicas_and_a_monthly_cost():
     local, hosted = (arm.sizing for arm in run.summary.arms.values())
     assert (local.replicas, local.monthly_cost) == (4, pytest.approx(3504))
     assert (hosted.replicas, hosted.monthly_cost) == (None, pytest.approx(13_140))
-    assert "For 50/s, local needs 4 replicas, $3,504 a month." in said(run)
+    assert "For 50/s, local needs at most 4 replicas, $3,504 a month." in said(run)
     assert "but it was not shown to hold that rate." in said(run) and "That assumes evenly spaced arrivals" in said(run)
 
 

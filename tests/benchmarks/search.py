@@ -1,47 +1,112 @@
-"""The search with its defaults: on twenty queues in virtual time, and on one of them over real sockets."""
+"""The search with its defaults: on simulated servers in virtual time, over real sockets, and beside other tools.
 
+With RELEASE set to another checkout that has its own .venv, that one's search is given the same simulated servers.
+"""
+
+import json
 import os
+import subprocess
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks.harness import jevtime, row
-from tests.support.programs import served
-from tests.support.queues import QUEUES
+from tests.benchmarks import peers
+from tests.benchmarks.harness import row
+from tests.support import queues
+from tests.support.programs import free_port
+from tests.support.queues import BATCHING, HOSTED, LOCAL, QUEUES, QUOTAS, Queue
 
-SEEDS = 25
+SEEDS = range(100, 105)  # The search's constants were set on seeds below 10, and on none of the drawn servers here.
+GROUPS = {
+    "twenty queues": QUEUES,
+    "batching": BATCHING,
+    "quotas": QUOTAS,
+    "drawn at random": [queues.drawn(number) for number in range(20, 40)],
+}
+BESIDE_PEERS = Queue(4, 0.1, 0.4, sigma=0.3)
+PEERS_LEVEL_S = 20
+MODEL = Path(__file__).parents[2] / ".tools" / "smollm2-135m-q8_0.gguf"
+
+
+def needs():
+    row("judge", "need", "one replica", "most calls", "most minutes")
+    for name, queue, need in (("hosted", HOSTED, 2), ("hosted", HOSTED, 15), ("local", LOCAL, 1)):
+        runs = [queue.searched(seed, need=need, timeout=60) for seed in range(100, 140)]
+        settled = sum(run.summary.arms["a"].sizing.replicas == 1 for run in runs)
+        calls, seconds = max(len(run.arms.run.attempts) for run in runs), max(run.now_s for run in runs)
+        row(name, f"{need}/s", f"{settled} of {len(runs)}", calls, f"{seconds / 60:.1f}")
 
 
 def searches(queue):
-    return queue.true_rate(), [queue.search(seed) for seed in range(SEEDS)]
+    return [queue.search(seed) for seed in SEEDS]
+
+
+def searches_of_release(queue):
+    """Its own simulation drives it, on these servers."""
+    release = Path(os.environ["RELEASE"])
+    program = (
+        f"import json, runpy; Queue = runpy.run_path({queues.__file__!r})['Queue']\n"
+        f"print(json.dumps([{queue!r}.search(seed) for seed in {SEEDS!r}]))"
+    )
+    return json.loads(subprocess.check_output([release / ".venv/bin/python", "-B", "-c", program], cwd=release))
+
+
+def score(group, truths, results):
+    """`results` has the rate that held, the calls and the seconds, by server and seed."""
+    held, calls, seconds = np.nan_to_num(np.array(results, float)).transpose(2, 0, 1)
+    errors = held / np.array(truths)[:, None] - 1
+    over = int((held > np.array([queue.capacity for queue in group])[:, None]).sum())
+    accuracy = (
+        f"{(abs(errors) <= 0.1).mean():.0%}",
+        f"{np.median(errors):+.1%}",
+        f"{errors.min():+.0%} to {errors.max():+.0%}",
+    )
+    return *accuracy, f"{over} of {held.size}", f"{calls.mean():,.0f}", f"{seconds.mean() / 60:.1f}"
 
 
 def simulated():
-    row(
-        "slots", "service", "p95 limit", "errors", "true rate", "within 10%", "median error", "over capacity", "minutes"
-    )
-    close = []
+    row("servers", "search", "within 10%", "median error", "range", "over capacity", "mean calls", "mean minutes")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    versions = {"this": searches} | ({"release": searches_of_release} if os.environ.get("RELEASE") else {})
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for queue, (true, results) in zip(QUEUES, pool.map(searches, QUEUES), strict=True):
-            held, _, seconds = np.nan_to_num(np.array(results, float)).T
-            close.append(abs(held / true - 1) <= 0.1)
-            setting = queue.slots, queue.latency, f"{queue.limit_s} s", queue.status or "", f"{true:.3g}"
-            error, over = f"{np.median(held / true - 1):+.0%}", int((held > queue.capacity).sum())
-            row(*setting, f"{close[-1].mean():.0%}", error, over, f"{np.median(seconds) / 60:.0f}")
-    of_twenty = np.sum(close, axis=0)
-    row("within 10%, of 20", f"mean {of_twenty.mean():.1f}", f"from {of_twenty.min()} to {of_twenty.max()}")
+        for name, group in GROUPS.items():
+            truths = list(pool.map(Queue.true_rate, group))
+            for version, search in versions.items():
+                row(name, version, *score(group, truths, list(pool.map(search, group))))
 
 
-def real():
-    queue = QUEUES[10]
-    with served("sim", "--latency", queue.latency, "--capacity", queue.slots) as url:
-        run, used = jevtime(f"{url}/v1/systemone", "--slo", f"p95<{queue.limit_s}s", command="sweep")
-    slo = run.summary()["arms"]["ref"]["slo"]
-    row("over sockets", queue, f"true {queue.true_rate():.0f}", f"held {slo['held']}", f"{used.wall_s:.0f} s")
+def over_sockets(queue, tool=lambda url, limit_s: peers.jevtime(url, limit_s)["slo"]["held"], name="jevtime"):
+    with peers.serving(queue) as served:
+        began = time.perf_counter()
+        held = tool(served.url, queue.limit_s)
+        seconds = time.perf_counter() - began
+    true = queue.true_rate()
+    row(name, queue, f"{true:.3g}", f"{held:.3g}", f"{held / true - 1:+.1%}", served.calls, f"{seconds:.0f}")
+
+
+def llama_server(limit_s=4):
+    """It has no known truth, so the rate that held, and a third more, are each run again."""
+    port = free_port()
+    start = ["llama-server", "-m", str(MODEL), "--host", "127.0.0.1", "--port", str(port), "--offline", "-t", "1"]
+    url, arm = f"http://127.0.0.1:{port}", f"max_tokens = 64\nstart = {json.dumps(start)}"
+    began = time.perf_counter()
+    found = peers.jevtime(url, limit_s, arm)
+    held, seconds = found["slo"]["held"], time.perf_counter() - began
+    row("llama-server", f"p95<{limit_s}s", found["slo"], f"{found['assigned']} calls", f"{seconds:.0f} s")
+    again = "--rate", f"{held},{held * 4 / 3}", "--duration", "90s", "--arrivals", "poisson"
+    for level in peers.jevtime(url, limit_s, arm, *again)["levels"]:
+        row("run again", f"{level['rate']:.3g}/s", f"p95 {level['figures']['p95']} ms", level["verdict"])
 
 
 def main():
+    needs()
     simulated()
-    real()
+    row("tool", "server", "true rate", "found", "error", "calls", "seconds")
+    for queue in (BATCHING[0], QUOTAS[0], BESIDE_PEERS):
+        over_sockets(queue)
+    over_sockets(BESIDE_PEERS, lambda url, limit_s: peers.guidellm(url, limit_s, PEERS_LEVEL_S), "GuideLLM")
+    over_sockets(BESIDE_PEERS, lambda url, limit_s: peers.aiperf(url, limit_s, PEERS_LEVEL_S), "AIPerf")
+    llama_server()

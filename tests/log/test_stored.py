@@ -20,6 +20,7 @@ STORED_RUNS += [STORED / "0.2.0" / name for name in ("own-code", "grid", "search
 REDEFINED = {"choice", "grids", "pairs", "by_speed", "sorted_arms", "frontier", "warnings", "holds", "held", "verdict"}
 REDEFINED |= {"ci", "median_ms_ci", "temperature", "latency_model", "requests_per_s", "compliant_per_s", "window_s"}
 REDEFINED |= {"measured_ms", "accepted_ms", "escalated_ms"}
+REDEFINED |= {"missed", "missed_level", "unsure_levels", "cause", "could_be_fewer"}
 OF_A_SWEEP = {"quality", "cost_per_1000", "unpriced_attempts"}  # they are now those of one level
 OF_AN_HOURLY_PRICE = {"cost_per_1000", "most_cost_per_1000"}
 

@@ -192,7 +192,7 @@ def test_a_sweep_doubts_a_miss_below_a_load_that_did_not_miss():
 
 def test_replicas_from_a_sweep_that_found_no_limit_come_with_the_way_to_fewer():
     assert "needs at most 7 replicas" in said(swept([8], need=50))
-    assert "at most" not in said(swept([8, 30], need=50))
+    assert "needs 3 replicas" in said(swept([17, 30], need=50))  # Two would each get 25, and it is saturated at 20.
 
 
 def test_a_sweep_says_what_a_wait_is_where_it_shows_one():

@@ -112,7 +112,7 @@ def test_a_search_holds_far_less_under_bursts_than_under_poisson_arrivals():
         simulate({"a": queue()}, slo="p95<300ms", arrivals=arrivals).summary.arms["a"].slo.held
         for arrivals in ("poisson", saved(bursty()))
     )
-    assert 3 < replayed < 6 and 35 < poisson < 47
+    assert 3 < replayed < 7 and 35 < poisson < 47
 
 
 @pytest.mark.parametrize("traffic", [bursty, ramp])

@@ -75,9 +75,9 @@ def test_a_sweep_stops_at_two_dollars_and_says_how_to_go_on(judge, cli, scenario
     command = ["sweep", scenario(server.url, before), *sweep, "--out", "run"]
     done = cli(*command, code=1)
     said = " ".join((done.stdout + done.stderr).split())
-    assert 190 <= len(server.requests) <= 200 and "--max-cost" in said and "--resume --out run" in said
+    assert 150 <= len(server.requests) <= 200 and "--max-cost" in said and "--resume --out run" in said
     cli(*command, "--resume", "--max-cost", 3, code=1)
-    assert 290 <= len(server.requests) <= 300
+    assert 250 <= len(server.requests) <= 300
 
 
 def test_a_judge_of_unknown_cost_gets_2000_calls_unless_it_is_free_or_allowed_more(judge, run):

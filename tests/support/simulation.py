@@ -42,6 +42,7 @@ class Judge:
     slower: object = 1.0  # a factor, or a function of the case's number and a random generator
     status: object = None  # a function of the same, which gives an error's status or None
     accuracy: object = 1.0  # a chance, or a function of the same, which says whether it is right
+    unsure_share: float | None = None  # of its verdicts, to which it gives a confidence of 0 and not 1
     tells_cached: bool = False
     refuses_filler: bool = False
     tokens: object = None  # a function of the same, which gives the call's `Tokens`
@@ -53,7 +54,8 @@ def errors(share, status=503):
     return lambda _, rng: status if rng.random() < share else None
 
 
-def plan_for(judges, cases=300, levels=None, slo=None, need=None, **load):
+def plan_for(judges, cases=300, levels=None, slo=None, need=None, cascade=None, **load):
+    """`cascade` has the keys of an arm of that name, which is then the only one that runs."""
     ports = {}
     arms = {
         name: {"url": f"http://{judge.host}:{ports.setdefault(id(judge.server), 1 + len(ports))}/v1/systemone"}
@@ -61,7 +63,8 @@ def plan_for(judges, cases=300, levels=None, slo=None, need=None, **load):
         for name, judge in judges.items()
     }
     sweep = Sweep(tuple(levels or ()), slo, need) if levels or slo else None
-    plan = make_plan({"arms": arms}, limit=min(cases, 910), load={"max_in_flight": 1024} | load, sweep=sweep)
+    scenario, chosen = {"arms": arms | ({"cascade": cascade} if cascade else {})}, ["cascade"] if cascade else ()
+    plan = make_plan(scenario, chosen, limit=min(cases, 910), load={"max_in_flight": 1024} | load, sweep=sweep)
     more = [
         msgspec.structs.replace(plan.cases[n % 910], id=f"more{n}", state=msgspec.Raw(b'"case %d"' % n))
         for n in range(910, cases)
@@ -139,20 +142,25 @@ class SimulatedRun:
         elif case >= 0:
             [gold] = self.plan.cases[case].labels
             is_right = judge.accuracy(case, rng) if callable(judge.accuracy) else rng.random() < judge.accuracy
-            attempt.answers = (Answer(gold if is_right else WRONG[gold]),)
+            confidence = None if judge.unsure_share is None else float(rng.random() >= judge.unsure_share)
+            attempt.answers = (Answer(gold if is_right else WRONG[gold], confidence=confidence),)
         if (price := self.plan.scenario.servers[arm].price) and attempt.outcome == "compliant":
             attempt.cost = price.request
         attempt.interval_ns = self._ns(end_s) - attempt.start_ns
         return attempt, end_s
 
     def _warm_up(self, arm):
-        while (marker := schedule.next_warm_up_marker(self.plan, self.progress, arm, arm, self._salt)) is not None:
-            attempt, self.now_s = self._call(arm, -1, marker, self.now_s)
-            attempt.phase = "warmup"
-            self._write(attempt)
+        for judge in self.plan.scenario.judges_of(arm):
+            while (
+                marker := schedule.next_warm_up_marker(self.plan, self.progress, arm, judge, self._salt)
+            ) is not None:
+                attempt, self.now_s = self._call(judge, -1, marker, self.now_s)
+                attempt.phase, attempt.arm, attempt.judge = "warmup", arm, judge * (judge != arm)
+                self._write(attempt)
 
     def _take_turn(self, turn):
-        begin_s = self.now_s = self.now_s + _BETWEEN_TURNS_S
+        rest_s = 0 if turn.start else turn.load.rest or 0
+        begin_s = self.now_s = self.now_s + _BETWEEN_TURNS_S + rest_s
         kind = "warmup" if turn.unaltered_for else "repeat" if turn.pass_number else "turn"
         span = Span(kind, turn.arm, self._ns(begin_s), level=turn.level, load=turn.load)
         loop = _Loop(self, turn)
@@ -161,26 +169,29 @@ class SimulatedRun:
         span.window_end_ns = window_s and span.start_ns + round(window_s * 1e9)
         self._write(*loop.attempts, span)
         if loop.timed_out:  # as the probe after a turn does, wait for the server to catch up
-            self.now_s = self.judges[turn.arm].server.serve(self.now_s).end_s
+            self.now_s = max(self.judges[judge].server.serve(self.now_s).end_s for judge in loop.judges)
 
 
 class _Loop:
     def __init__(self, run, turn):
         self.run, self.turn = run, turn
         self.rules = decision_rules(run.plan.scenario, turn.arm)
+        self.judges = run.plan.scenario.judges_of(turn.arm)
         self.attempts, self.timed_out = [], False
         self._pending, self._order = [], count()  # a heap of when a decision's next step is due, or it ends
 
     def _send(self, moment_s, decision, step, scheduled_ns):
         run, turn = self.run, self.turn
-        marker = turn.markings[turn.arm].marker(decision, step.number, 0, step.resends)
-        attempt, end_s = run._call(turn.arm, decision % len(run.plan.cases), marker, moment_s)
+        judge = self.judges[step.number // self.rules.orders]
+        marker = turn.markings[judge].marker(decision, step.number, 0, step.resends)
+        attempt, end_s = run._call(judge, decision % len(run.plan.cases), marker, moment_s)
+        attempt.arm, attempt.judge = turn.arm, judge * (judge != turn.arm)
         attempt.decision, attempt.level, attempt.pass_number = decision, turn.level, turn.pass_number
         attempt.scheduled_ns = scheduled_ns
         attempt.phase = "probe" if turn.unaltered_for else "scored"
         self.attempts.append(attempt)
         self.timed_out |= attempt.reason == "timeout"
-        step = advance(self.rules, step, attempt, unaltered=turn.markings[turn.arm].verdicts)
+        step = advance(self.rules, step, attempt, unaltered=turn.markings[judge].verdicts)
         due_s = end_s + (step.wait_s if step else 0)
         heapq.heappush(self._pending, (due_s, next(self._order), decision, step, scheduled_ns))
 

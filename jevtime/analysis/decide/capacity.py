@@ -14,20 +14,27 @@ from msgspec.structs import replace
 
 from jevtime.analysis.decide.findings import verdict_of
 from jevtime.analysis.decide.limits import Limit, parse_slo
+from jevtime.analysis.decide.stages import stages_held
 from jevtime.analysis.figures.table import FIGURES
 from jevtime.analysis.samples.client import client_limits
-from jevtime.analysis.samples.quota import admission_of, may_be_a_burst
+from jevtime.analysis.samples.quota import may_be_a_burst, quota_per_s
 from jevtime.analysis.samples.rates import throughput
 from jevtime.analysis.samples.sample import Sample, remembered
+from jevtime.analysis.samples.service import Service, bottleneck
 from jevtime.model.scenario import Level
 from jevtime.model.vocabulary import Verdict
 from jevtime.stats import estimators
+from jevtime.stats.basics import finite
 from jevtime.stats.error_model import MARGIN_BETWEEN_RUNS, USUAL_FAILURES
 from jevtime.stats.estimate import Estimate, Origin
+from jevtime.stats.rates import backlog_growth
 
 Cause = Literal["limit", "backlog", "failures"]
 KneePlace = Literal["below", "within", "above"]  # That is, the loads that were swept.
 _BY_BACKLOG: dict[str, Verdict] = {"steady": "holds", "growing": "fails", "unsure": "unsure"}
+_SETTLING = 3  # This was set on the twenty queues of `make bench BENCH=search`.
+_FEWEST_FOR_A_TREND = 100
+_WAITS_FOR_A_TREND = 8
 _WORST_FIRST = ("fails", "unsure", "holds")
 
 
@@ -53,6 +60,14 @@ class SweptLevel(Struct, frozen=True):
         return self.holding.verdict if self.holding else None
 
     @property
+    def looks_held(self) -> bool:
+        return self.holding is not None and self.holding.looks_held
+
+    @property
+    def decisions(self) -> int:
+        return len(self.sample.scored.decided)
+
+    @property
     def rate(self) -> float | None:
         """Of a closed loop, the rate that it reached."""
         return self.load.rate or throughput(self.sample).compliant_per_s
@@ -65,6 +80,10 @@ class Slo(Struct, frozen=True):
     held_level: int | None
     missed_level: int | None
     unsure_levels: list[int]  # Those between the two.
+    replaced_levels: list[int]  # Those that do not count, since they are unfinished or a later one outweighs them.
+    was_searched: bool  # The loads were jevtime's choice, and most were brief on purpose.
+    saturation: float | None  # The rate that keeps all the slots of its server busy, where a level did.
+    quota: float | None  # The rate at which a limiter refilled, where a level showed that.
 
 
 class Capacity(Struct, frozen=True):
@@ -77,6 +96,7 @@ class Capacity(Struct, frozen=True):
 
 @remembered
 def levels(arm: Sample) -> list[SweptLevel]:
+    """In the order in which they were run."""
     if (sweep := arm.run.manifest.sweep) is None:
         return []
     loads = sorted({span.level: span.load for _, span in arm.turns if span.load}.items())
@@ -84,27 +104,52 @@ def levels(arm: Sample) -> list[SweptLevel]:
     swept = [SweptLevel(number, load, arm.level(number), (arm.name, number) in finished) for number, load in loads]
     if sweep.slo is None:
         return swept
-    admissions = {level.number: admission_of(level.sample.scored) for level in swept if level.finished}
+    limits, service = parse_slo(sweep.slo), bottleneck(arm)
+    quota = quota_per_s(level.sample for level in swept)
 
     def holding(level: SweptLevel) -> Holding:
-        found = _holding(level.sample, parse_slo(sweep.slo or ""))
-        is_in_doubt = found.verdict != "fails" and may_be_a_burst(admissions[level.number], list(admissions.values()))
-        return Holding("unsure", looks_held=False, cause="failures") if is_in_doubt else found
+        parts = [_keeps_up(level, service)] if level.load.rate else []
+        parts += _limits_held(level.sample, limits)
+        if may_be_a_burst(level.sample, throughput(level.sample).window_s or 0, quota):
+            parts.insert(0, Holding("unsure", looks_held=False, cause="failures"))
+        worst = min(parts, key=lambda part: (_WORST_FIRST.index(part.verdict), part.looks_held))
+        cause = None if worst.verdict == "holds" else worst.cause
+        return Holding(worst.verdict, all(part.looks_held for part in parts), cause)
 
     return [replace(level, holding=holding(level)) if level.finished else level for level in swept]
 
 
-def _holding(sample: Sample, limits: list[Limit]) -> Holding:
-    parts = list(_conditions(sample, limits))
-    worst = min(parts, key=lambda part: (_WORST_FIRST.index(part.verdict), part.looks_held))
-    return Holding(
-        worst.verdict, all(part.looks_held for part in parts), None if worst.verdict == "holds" else worst.cause
-    )
+def fewest_to_settle(rate: float, saturation: float) -> float:
+    """A queue's settling time grows as 1 / (1 - utilisation)². See Whitt, "Planning queueing simulations" (1989)."""
+    return _SETTLING / (1 - rate / saturation) ** 2 if rate < saturation else math.inf
 
 
-def _conditions(sample: Sample, limits: list[Limit]) -> Iterator[Holding]:
-    if backlog := throughput(sample).backlog:
-        yield Holding(_BY_BACKLOG[backlog], looks_held=backlog != "growing", cause="backlog")
+def _keeps_up(level: SweptLevel, service: Service | None) -> Holding:
+    """Near saturation a level's own waits say little. Where the rate at saturation is known, that says more."""
+    seen = _BY_BACKLOG[throughput(level.sample).backlog or "unsure"]
+    if service is None or service.queue.slots is None:
+        verdict = "holds" if seen == "unsure" and _ends_level(level.sample) else seen
+        return Holding(verdict, looks_held=seen != "fails", cause="backlog")
+    least, most = service.saturation_bounds
+    if level.size >= least:
+        verdict = "fails" if seen == "fails" or (level.size > most and seen == "unsure") else "unsure"
+    elif level.decisions >= fewest_to_settle(level.size, service.saturation):
+        verdict = "unsure" if seen == "fails" else "holds"
+    else:
+        verdict = "holds" if seen == "holds" and level.sample.run.arrivals == "constant" else "unsure"
+    return Holding(verdict, looks_held=verdict != "fails" and level.size < service.saturation, cause="backlog")
+
+
+def _ends_level(sample: Sample) -> bool:
+    """Whether it ran for many waits, which grew no further in its later part."""
+    rows = sample.scored.members("to_verdict").outcome.only("compliant")
+    waits_s = (rows.end_ns - rows.due_ns)[np.argsort(sample.run.seconds_into(rows))] / 1e9
+    if len(waits_s) < _FEWEST_FOR_A_TREND or (throughput(sample).window_s or 0) < _WAITS_FOR_A_TREND * waits_s.mean():
+        return False
+    return not backlog_growth(waits_s[len(waits_s) // 4 :])
+
+
+def _limits_held(sample: Sample, limits: list[Limit]) -> Iterator[Holding]:
     coverage = FIGURES["coverage"]
     if not any(limit.figure is coverage for limit in limits):  # Few enough failures then need no proof.
         least = max(1 - USUAL_FAILURES, *map(_share_that_must_meet, limits))
@@ -131,8 +176,20 @@ def _against(limit: Limit, estimate: Estimate | None) -> Holding:
 
 
 def by_load(swept: list[SweptLevel]) -> list[SweptLevel]:
-    """The finished levels in rising order. Where a search tried a rate again, the later and longer level counts."""
-    return sorted({level.size: level for level in swept if level.finished}.values(), key=lambda level: level.size)
+    """The finished levels that count, in rising order."""
+    finished = [level for level in swept if level.finished]
+    kept = (level for n, level in enumerate(finished, 1) if not any(_replaces(each, level) for each in finished[n:]))
+    return sorted(kept, key=lambda level: level.size)
+
+
+def _replaces(later: SweptLevel, level: SweptLevel) -> bool:
+    """A search comes back to a load on purpose. Where a longer level then contradicts a shorter, the longer counts."""
+    sweep = level.sample.run.manifest.sweep
+    if later.size == level.size or (sweep and sweep.levels) or not later.holding:
+        return later.size == level.size
+    if later.size > level.size:
+        return later.verdict == "holds" and level.verdict == "fails"
+    return later.decisions > level.decisions and level.verdict == "holds" and not later.looks_held
 
 
 @remembered
@@ -142,27 +199,40 @@ def capacity(arm: Sample) -> Capacity:
         return Capacity(judged=arm)
     best, place = _knee(ordered)
     judged, slo = best or ordered[0], None
-    if arm.run.manifest.sweep and (limit := arm.run.manifest.sweep.slo):
+    if (sweep := arm.run.manifest.sweep) and sweep.slo:
         missed = next((level for level in ordered if level.verdict == "fails"), None)
         below = [level for level in ordered if missed is None or level.size < missed.size]
         held = next((level for level in reversed(below) if level.verdict == "holds"), None)
+        service = bottleneck(arm) if ordered[0].load.rate else None
         slo = Slo(
-            limit=limit,
+            limit=sweep.slo,
             held=held.rate if held else None,
             missed=missed.rate if missed else None,
             held_level=held.number if held else None,
             missed_level=missed.number if missed else None,
             unsure_levels=[level.number for level in below if held is None or level.size > held.size],
+            replaced_levels=[level.number for level in levels(arm) if not any(each is level for each in ordered)],
+            was_searched=not sweep.levels,
+            saturation=finite(service.saturation) if service else None,
+            quota=quota_per_s(level.sample for level in levels(arm)),
         )
         judged = held or ordered[0]
-        judged.sample.rates_held = slo.held or 0, _least_rate_missed(missed, slo.held or 0)
+        judged.sample.rates_held = slo.held or 0, _least_rate_missed(missed, slo, service)
+        if held:
+            heavier = [level.sample for level in ordered if level.size > held.size]
+            held.sample.stages_held = stages_held(held.sample, heavier, parse_slo(sweep.slo))
     return Capacity(judged.sample, judged.number, slo, best.number if best and place == "within" else None, place)
 
 
-def _least_rate_missed(missed: SweptLevel | None, held: float) -> float:
+def _least_rate_missed(missed: SweptLevel | None, slo: Slo, service: Service | None) -> float:
+    """A rate past saturation or a quota need not be run to be known to miss."""
     if missed is None or client_limits(missed.sample):
         return math.inf
-    return missed.load.rate or (1 + MARGIN_BETWEEN_RUNS) * max(held, missed.rate or 0)  # A measured rate may drift.
+    if missed.load.rate is None:
+        return (1 + MARGIN_BETWEEN_RUNS) * max(slo.held or 0, missed.rate or 0)  # A measured rate may drift.
+    past_quota = (slo.quota or math.inf) / (1 - 2 * USUAL_FAILURES)
+    bounds = past_quota, service.saturation_bounds[1] if service else math.inf
+    return min([missed.load.rate, *(bound for bound in bounds if bound > (slo.held or 0))])
 
 
 def _knee(levels: list[SweptLevel]) -> tuple[SweptLevel | None, KneePlace | None]:

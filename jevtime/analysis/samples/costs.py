@@ -5,7 +5,7 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from jevtime.analysis.samples.rates import served_per_s
+from jevtime.analysis.samples.rates import served_by_stage, served_per_s
 from jevtime.analysis.samples.sample import Sample, remembered
 from jevtime.model.table import Array, Attempts, known
 from jevtime.stats.basics import finite, mean, ratio
@@ -23,24 +23,32 @@ class Costs(Struct, frozen=True):
     cost_per_hour: float
 
 
-def hourly_price(arm: Sample) -> float:
-    """The price of all the servers that it calls, each once."""
+def hourly_prices(arm: Sample) -> dict[str, float]:
+    """By judge. Where two are on one server, its price counts once."""
     servers = arm.scenario.servers
     prices = {judge: servers[judge].price for judge in arm.scenario.judges_of(arm.name) if judge in servers}
-    return sum({arm.scenario.server_of(judge): price.hour for judge, price in prices.items() if price}.values())
+    return dict(
+        {arm.scenario.server_of(judge): (judge, price.hour) for judge, price in prices.items() if price}.values()
+    )
 
 
-def replicas(arm: Sample, volume: float | None) -> int | None:
-    """How many replicas like the one measured take so many decisions a second, split evenly."""
-    served = served_per_s(arm)
-    return math.ceil(volume / served - 1e-9) if volume and served else None
+def hourly_price(arm: Sample) -> float:
+    return sum(hourly_prices(arm).values())
+
+
+def replicas(volume: float, served: float) -> int:
+    """How many replicas that each serve so many decisions a second take this many, split evenly."""
+    return math.ceil(volume / served - 1e-9)
 
 
 def hourly_per_1000(arm: Sample, volume: float | None) -> float | None:
-    if not (price := hourly_price(arm)):
+    if not hourly_price(arm):
         return 0.0
-    count = replicas(arm, volume)
-    return count * price / 3600 / volume * 1000 if count and volume else None
+    if not (volume and (served := served_per_s(arm))):
+        return None
+    by_stage = served_by_stage(arm)
+    each = (price * replicas(volume, by_stage.get(judge, served)) for judge, price in hourly_prices(arm).items())
+    return sum(each) / 3600 / volume * 1000
 
 
 @remembered

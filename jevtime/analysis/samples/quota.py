@@ -3,55 +3,68 @@
 The levels that met the limiter show how fast it refills. A level that got more than that is not sure to hold.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from msgspec import Struct
 
-from jevtime.model.populations import Scored
+from jevtime.analysis.samples.rates import starts_s
+from jevtime.analysis.samples.sample import Sample, remembered
+from jevtime.model.bounds import QUOTA_PERIOD_S
+from jevtime.model.table import Array
 from jevtime.stats.error_model import USUAL_FAILURES
 
-_FEWEST_REFILLED = 10  # requests; fewer show no rate
-_LARGEST_BURST_S = 60  # quotas are mostly by the minute
-_MARGIN = 1.05
+_FEWEST_REFUSED = 5  # Fewer may be strays.
+_FEWEST_REFILLED = 10  # Fewer requests show no rate.
+_MARGIN = 1.02
 
 
 class Admission(Struct, frozen=True):
-    """What one level's attempts show of a limiter."""
+    """What one level shows of a limiter. It counts in decisions."""
 
-    length_s: float = 0
-    sent_per_s: float = 0
-    admitted_per_s: float = 0  # with anything but a 429
-    refill_per_s: float | None = None  # None where the level did not stay at the limit
+    admitted: float = 0  # With anything but a 429.
+    met_a_quota: bool = False
+    refilled: float = 0
+    refill_s: float = 0  # The time in which that many were.
 
 
-def admission_of(scored: Scored) -> Admission:
-    rows = scored.rows.where(~np.isnan(scored.rows.interval_ns))
-    order = np.argsort(rows.start_ns)
-    starts_s, is_refused = rows.start_ns[order] / 1e9, rows.status[order] == 429
-    length_s = float(np.ptp(starts_s)) if len(starts_s) else 0
-    if not length_s:
+@remembered
+def admission(level: Sample) -> Admission:
+    """Of a cascade, it is that of the judge which refused most."""
+    sent = level.scored.rows.where(~np.isnan(level.scored.rows.interval_ns))
+    of_judges = (sent.calls_to(judge) for judge in level.scenario.judges_of(level.name))
+    rows = max(of_judges, key=lambda rows: int((rows.status == 429).sum()))
+    if not len(rows):
         return Admission()
-    # The allowance has just run out at each of these, so what was admitted between two of them is all refill.
-    exhausted = np.flatnonzero(is_refused[1:] & ~is_refused[:-1]) + 1
-    refill_per_s = None
-    if len(exhausted) and is_refused.mean() > USUAL_FAILURES:
-        first, last = exhausted[0], exhausted[-1]
-        refilled = int((~is_refused[first:last]).sum())
-        if refilled >= _FEWEST_REFILLED:
-            refill_per_s = refilled / float(starts_s[last] - starts_s[first])
-    return Admission(
-        length_s=length_s,
-        sent_per_s=len(starts_s) / length_s,
-        admitted_per_s=int((~is_refused).sum()) / length_s,
-        refill_per_s=refill_per_s,
-    )
+    starts = starts_s(level, rows)
+    is_refused = rows.status[np.argsort(starts)] == 429
+    share = len(np.unique(rows.decision_key)) / len(np.unique(sent.decision_key))
+    calls_each = share * level.scenario.orders
+    admitted = int((~is_refused).sum()) / calls_each
+    if is_refused.sum() < max(_FEWEST_REFUSED, USUAL_FAILURES * len(rows)):
+        return Admission(admitted)
+    # The limiter has just begun to admit again at each of these, so what it admitted between two is all refill.
+    reopened = _reopenings(is_refused)
+    refilled = int((~is_refused[reopened[0] : reopened[-1]]).sum()) if len(reopened) else 0
+    if refilled < _FEWEST_REFILLED:
+        return Admission(admitted, met_a_quota=True)
+    return Admission(admitted, True, refilled / calls_each, float(np.ptp(np.sort(starts)[reopened])))
 
 
-def may_be_a_burst(level: Admission, all_levels: Sequence[Admission]) -> bool:
+def _reopenings(is_refused: Array) -> Array:
+    """A spent quota of tokens still lets a small request through here and there, so the shortest runs are left out."""
+    begins = np.flatnonzero(is_refused[:-1] & ~is_refused[1:]) + 1
+    refusals = np.append(np.flatnonzero(is_refused), len(is_refused))
+    lengths = refusals[refusals.searchsorted(begins)] - begins
+    return np.asarray(begins[lengths >= lengths.max(initial=0) / 10])
+
+
+def quota_per_s(levels: Iterable[Sample]) -> float | None:
+    """By the level that saw the most refill."""
+    best = max(map(admission, levels), key=lambda shown: shown.refilled, default=Admission())
+    return best.refilled / best.refill_s if best.refill_s else None
+
+
+def may_be_a_burst(level: Sample, length_s: float, quota: float | None) -> bool:
     """Whether a burst allowance could account for what the level was admitted."""
-    heavier = [other for other in all_levels if other.sent_per_s > level.admitted_per_s]
-    quota_per_s = max((other.refill_per_s for other in heavier if other.refill_per_s), default=None)
-    if quota_per_s is None or level.admitted_per_s <= quota_per_s * _MARGIN:
-        return False
-    return (level.admitted_per_s - quota_per_s) * level.length_s <= quota_per_s * _LARGEST_BURST_S * _MARGIN
+    return quota is not None and 0 < admission(level).admitted / (quota * _MARGIN) - length_s <= QUOTA_PERIOD_S

@@ -14,6 +14,7 @@ from jevtime.stats import rates
 from jevtime.stats.basics import mean, merged, quantiles, ratio
 
 _SHORTEST_PAUSE_NS = 200e6
+_WORST_FIRST: tuple[rates.Backlog, ...] = ("growing", "unsure", "steady")
 _AMPLE_LATENCIES = 10  # what a run should last
 
 
@@ -47,11 +48,9 @@ def throughput(arm: Sample) -> Throughput:
     elif load.rate is None:
         steady = _closed_loop(arm, load.concurrency or 1)
     else:
-        in_order = np.argsort(arm.run.seconds_into(arm.scored.members("to_verdict")), kind="stable")
-        waits_ms = arm.latency_ms("to_verdict")[in_order]
-        waits_ms = waits_ms[np.isfinite(waits_ms)]
-        backlog = rates.backlog_of(waits_ms)
-        steady = _open_loop(arm, window_ns, waits_ms * 1e6)
+        by_judge = [waits_ns for waits_ns in _waits_by_judge(arm).values() if len(waits_ns) >= rates.BACKLOG_BATCHES]
+        backlog = min(map(rates.backlog_of, by_judge), key=_WORST_FIRST.index, default=_WORST_FIRST[1])
+        steady = _open_loop(arm, window_ns)
     is_paced = load is not None and load.rate is not None
     return Throughput(
         load=str(load) if load else "several levels" if arm.run.manifest.sweep and arm.turns else None,
@@ -70,7 +69,40 @@ def served_per_s(arm: Sample) -> float | None:
     """The decisions that one replica was shown to take, with a verdict or without."""
     if arm.rates_held:
         return arm.rates_held[0] or None
-    return ratio(throughput(arm).compliant_per_s, mean(arm.scored.decided.outcome.among("compliant")))
+    served = ratio(throughput(arm).compliant_per_s, mean(arm.scored.decided.outcome.among("compliant")))
+    if served and throughput(arm).backlog == "growing":  # A cascade takes no more than its slower judge does.
+        return min(served, *(_kept_up_per_s(arm, judge) for judge in _waits_by_judge(arm)))
+    return served
+
+
+def served_by_stage(arm: Sample) -> dict[str, float]:
+    """The same for each judge of a cascade on two servers, in the cascade's decisions. Nothing for any other arm."""
+    judges, served = arm.scenario.judges_of(arm.name), served_per_s(arm)
+    if not served or len(judges) < 2 or len(set(map(arm.scenario.server_of, judges))) < 2:
+        return {}
+    if arm.rates_held or throughput(arm).backlog != "growing":
+        return dict.fromkeys(judges, served) | arm.stages_held
+    return {judge: _kept_up_per_s(arm, judge) for judge in judges}
+
+
+def starts_s(arm: Sample, rows: Attempts) -> Array:
+    """When each of these calls started, on the clock of the whole run."""
+    return np.asarray(arm.run.seconds_into(rows) + (rows.start_ns - rows.due_ns) / 1e9)
+
+
+@remembered
+def _waits_by_judge(arm: Sample) -> dict[str, Array]:
+    """The waits for a verdict in the order of time, by who gave it. A backlog at a fallback hardly moves the median."""
+    rows, waits_ns = arm.scored.members("to_verdict"), arm.latency_ms("to_verdict") * 1e6
+    in_order = np.argsort(arm.run.seconds_into(rows), kind="stable")
+    return {
+        judge: waits_ns[in_order][(rows.judge.among("", judge) & np.isfinite(waits_ns))[in_order]]
+        for judge in arm.scenario.judges_of(arm.name)
+    }
+
+
+def _kept_up_per_s(arm: Sample, judge: str) -> float:
+    return len(arm.scored.decided) * 1e9 / (_window_ns(arm) + rates.backlog_growth(_waits_by_judge(arm)[judge]))
 
 
 def _window_ns(arm: Sample) -> float:
@@ -108,13 +140,19 @@ def _all_work(arm: Sample, length_ns: float) -> _Steady:
     return _Steady(requests=len(requests), verdicts=len(verdicts), length_ns=length_ns)
 
 
-def _open_loop(arm: Sample, window_ns: float, waits_ns: Array) -> _Steady:
-    """What is sent in the window is answered in as long, plus however much the backlog grew."""
-    length_ns = window_ns + rates.backlog_growth(waits_ns)
-    first_waits_ns = waits_ns[: max(1, len(waits_ns) // 10)]
-    if len(waits_ns) and length_ns < rates.FEWEST_LATENCIES * np.median(first_waits_ns):
-        return _Steady()
-    return _all_work(arm, length_ns)
+def _open_loop(arm: Sample, window_ns: float) -> _Steady:
+    """What is sent in the window is answered in as long, plus however much the backlog at its judge grew."""
+    by_judge = [waits_ns for waits_ns in _waits_by_judge(arm).values() if len(waits_ns)]
+    if not (by_judge and window_ns):
+        return _all_work(arm, window_ns)
+    counts = np.array([len(waits_ns) for waits_ns in by_judge])
+    length_ns = counts.sum() / (counts / [window_ns + rates.backlog_growth(waits_ns) for waits_ns in by_judge]).sum()
+    first_waits_ns = np.concatenate([waits_ns[: max(1, len(waits_ns) // 10)] for waits_ns in by_judge])
+    return (
+        _all_work(arm, float(length_ns))
+        if length_ns >= rates.FEWEST_LATENCIES * np.median(first_waits_ns)
+        else _Steady()
+    )
 
 
 def _closed_loop(arm: Sample, in_flight: int) -> _Steady:

@@ -33,7 +33,14 @@ _LOOKS = {
 
 
 def sweep_charts(summary: Summary, names: Names) -> Iterator[Chart]:
-    levels = {name: arm.latest_levels() for name, arm in summary.arms.items()}
+    levels = {
+        name: [
+            each
+            for each in arm.latest_levels()
+            if not (arm.slo and each.finished and each.level in arm.slo.replaced_levels)
+        ]
+        for name, arm in summary.arms.items()
+    }
     every = [level for own in levels.values() for level in own]
     if not every:
         return

@@ -7,15 +7,14 @@ import math
 
 from msgspec import Struct
 
-from jevtime.model.bounds import MAX_RATE
+from jevtime.model.bounds import MAX_RATE, QUOTA_PERIOD_S
 from jevtime.model.scenario import Level
 from jevtime.runner.rules.caps import may_be_billed
 from jevtime.runner.rules.plan import Plan
 from jevtime.runner.rules.progress import Progress
 
 LONGEST_LEVEL_S = 120
-QUOTA_PERIOD_S = 60
-MOST_SEARCH_LEVELS = 40
+MOST_SEARCH_LEVELS = 60
 _MOST_SEARCH_DECISIONS = 1_000_000
 _LONGEST_SEARCH_S = 4 * 3600
 _FEWEST_DECISIONS = 65  # a p95 needs 59 verdicts, and a few may fail
@@ -49,7 +48,8 @@ def most_of_level(plan: Plan, arm: str, level: Level) -> Extent:
     """Of a level that ends by time. Only the judge's speed bounds a closed loop, so it counts at the highest rate."""
     seconds = LONGEST_LEVEL_S if plan.has_default_duration else plan.load.duration or 0
     if level.rate is None:
-        return Extent(math.ceil(highest_rate(plan, arm) * seconds) + (level.concurrency or 1), seconds)
+        first = plan.scenario.judges_of(arm)[0]  # A cascade's fallback may seldom be asked.
+        return Extent(math.ceil(highest_rate(plan, first) * seconds) + (level.concurrency or 1), seconds)
     return Extent(math.ceil(level.rate * seconds), seconds)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from jevtime.model.scenario import Load
+
 
 class Replay(Struct, frozen=True):
     """A level's share of a log. Its places are in mean gaps, so a part of n requests lasts n."""
@@ -13,6 +15,15 @@ class Replay(Struct, frozen=True):
     rounds: int  # through the whole log
     excerpt: Sequence[float]  # comes after those
     most_in_flight: int  # at a judge with no queue
+
+
+def offsets_ns(load: Load, replay: Replay | None, count: int, rate: float, level: int) -> Iterator[int]:
+    """The same for each arm, turn and worker."""
+    if replay:
+        return replayed_offsets_ns(replay, rate)
+    if load.arrivals == "poisson":
+        return poisson_offsets_ns(count, rate, seed=f"{load.seed} {level}")
+    return constant_offsets_ns(count, rate)
 
 
 def constant_offsets_ns(count: int, rate: float) -> Iterator[int]:

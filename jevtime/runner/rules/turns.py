@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from jevtime.model.scenario import Level, Load
 from jevtime.runner.rules.marking import Marking
-from jevtime.runner.rules.pacing import Replay, constant_offsets_ns, poisson_offsets_ns, replayed_offsets_ns
+from jevtime.runner.rules.pacing import Replay, offsets_ns
 
 _HICCUP_S = 0.02
 
@@ -102,7 +102,7 @@ class PacedTurn(Turn, frozen=True, kw_only=True):
 
     def schedule(self, load: Load) -> tuple[Iterator[tuple[int, int]], int]:
         """This worker's decisions with when each is due, and when the whole schedule ends: from the turn's start."""
-        offsets = islice(self._offsets_ns(load), self.start, None)
+        offsets = islice(offsets_ns(load, self.replay, self.total, self.rate, self.level), self.start, None)
         first_ns = next(offsets)
         origin_ns = first_ns if self.start else 0
 
@@ -112,14 +112,6 @@ class PacedTurn(Turn, frozen=True, kw_only=True):
                     yield number, offset_ns - origin_ns
 
         return due(), round(self.total / self.rate * 1e9) - origin_ns
-
-    def _offsets_ns(self, load: Load) -> Iterator[int]:
-        """The same for each arm, turn and worker."""
-        if self.replay:
-            return replayed_offsets_ns(self.replay, self.rate)
-        if load.arrivals == "poisson":
-            return poisson_offsets_ns(self.total, self.rate, seed=f"{load.seed} {self.level}")
-        return constant_offsets_ns(self.total, self.rate)
 
     def ends_before(self, decision: int, in_flight: int) -> bool:
         if decision < self.earliest_stop:

@@ -1,42 +1,87 @@
+"""Searches in virtual time, against servers whose true rate is known."""
+
 import pytest
 
-from jevtime.analysis.decide.capacity import Holding
-from jevtime.runner.rules.search import Bounds, Tried, next_of
+from jevtime.model.records import Event
+from jevtime.runner.rules import lengths, search
+from jevtime.runner.rules.progress import Progress
+from tests.support.queues import BATCHING, HOSTED, LOCAL, QUEUES, QUOTAS, Queue
+from tests.support.simulation import Judge, errors, simulate, timing
 
 
-def searched(true_rate, unsure_share=lambda duration_s: 0, first_rate=5, highest_rate=1e5, may_lengthen=True):
-    """Against a judge that holds below a rate, and is unsure within a share of it."""
-    bounds = Bounds(
-        first_rate=first_rate, highest_rate=highest_rate, shortest_s=20, may_lengthen=may_lengthen, fewest_requests=59
-    )
-    tried = []
-    while level := next_of(tried, bounds):
-        looks_held = level.rate < true_rate
-        is_unsure = abs(level.rate / true_rate - 1) < unsure_share(level.duration)
-        verdict = "unsure" if is_unsure else "holds" if looks_held else "fails"
-        tried.append(Tried(level.rate, level.duration, Holding(verdict, looks_held)))
-    return max((each.rate for each in tried if each.holding.verdict == "holds"), default=None), tried
+def calls(run):
+    return len(run.arms.run.attempts)
 
 
-@pytest.mark.parametrize("true_rate", [0.7, 4.9, 8, 91, 3000])
-@pytest.mark.parametrize("may_lengthen", [True, False])
-def test_a_clear_limit_is_found_closely(true_rate, may_lengthen):
-    held, tried = searched(true_rate, may_lengthen=may_lengthen)
-    assert 0.94 * true_rate < held < true_rate and len(tried) < 20
-    assert may_lengthen or {each.duration_s for each in tried} == {20}
+@pytest.mark.parametrize(
+    ("queue", "true_rate"),
+    [(QUEUES[4], 7.75), (QUEUES[14], 7.85), (BATCHING[1], 61.1), (BATCHING[4], 29), (QUOTAS[0], 8.5), (QUOTAS[3], 5)],
+    ids=str,
+)
+def test_a_capacity_is_found_in_few_calls_and_was_really_run(queue, true_rate):
+    run = queue.searched(seed=0)
+    arm = run.summary.arms["a"]
+    assert 0.88 * true_rate < arm.slo.held < queue.capacity and calls(run) < 9000
+    assert arm.level(arm.slo.held_level).throughput.achieved_rate == pytest.approx(arm.slo.held, rel=0.01)
+    assert (arm.slo.quota or arm.slo.saturation) == pytest.approx(queue.capacity, rel=0.06)
 
 
-def test_levels_grow_while_they_are_unsure():
-    held, tried = searched(8, unsure_share=lambda duration_s: 30 / duration_s)
-    assert held > 7.2 and 300 < tried[-1].duration_s <= 1800
+@pytest.mark.parametrize("seed", range(4))
+def test_a_level_is_not_refused_for_what_an_earlier_one_spent(seed):
+    arm = QUOTAS[0].searched(seed).summary.arms["a"]
+    assert 7.9 < arm.slo.held < 8.5 and arm.level(arm.slo.held_level).coverage > 0.97
 
 
-def test_levels_of_a_given_duration_step_down_until_one_is_sure():
-    held, _ = searched(8, unsure_share=lambda _: 0.2, may_lengthen=False)
-    assert 5.5 < held <= 6.4
+@pytest.mark.parametrize("need", [0.001, 2, 15])
+def test_a_hosted_judge_that_holds_the_need_gets_300_calls_at_most(need):
+    run = HOSTED.searched(0, need=need, keys={"price": {"request": 0.001}})
+    assert run.summary.arms["a"].slo.held >= need and calls(run) <= 300 and run.now_s < 700
 
 
-def test_the_search_ends_at_the_cap_and_when_nothing_holds():
-    assert searched(1e9, highest_rate=12)[0] == 12
-    held, tried = searched(0.001, first_rate=16)
-    assert held is None and [each.rate for each in tried] == [16, 8, 4, 2, 1]
+def test_one_replica_is_settled_in_minutes_by_trying_the_need():
+    run = LOCAL.searched(0, need=1)
+    arm = run.summary.arms["a"]
+    assert ([level.rate for level in arm.levels], arm.sizing.replicas) == ([1], 1) and run.now_s < 600
+
+
+def test_the_search_stops_once_one_replica_fewer_is_known_to_miss():
+    """One replica holds 7.75 a second, so 20 need three, and two would get 10 each."""
+    run = QUEUES[4].searched(0, need=20)
+    sizing = run.summary.arms["a"].sizing
+    assert (sizing.replicas, sizing.could_be_fewer) == (3, False) and calls(run) < 600
+
+
+def test_a_need_far_past_a_slow_judge_does_not_bury_it():
+    run = QUEUES[7].searched(0, need=5, timeout=60)
+    assert 25 <= run.summary.arms["a"].sizing.replicas <= 32 and calls(run) < 1500
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [lambda: Judge(timing("400ms", slots=1)), lambda: Judge(timing(), status=errors(0.3))],
+    ids=["slow", "errs"],
+)
+def test_a_judge_that_can_hold_nothing_is_soon_given_up(judge):
+    run = simulate({"a": judge()}, slo="p95<300ms", arrivals="poisson")
+    assert run.summary.arms["a"].slo.held is None and calls(run) < 3000 and run.now_s < 1800
+
+
+def test_levels_of_a_given_duration_keep_it():
+    arm = Queue(1, 0.02, 0.3, sigma=0.1).searched(0, duration=30).summary.arms["a"]
+    assert {level.throughput.window_s for level in arm.levels} == {30} and 38 < arm.slo.held < 50
+
+
+def test_a_search_keeps_within_the_bound_that_a_dry_run_gives(monkeypatch):
+    monkeypatch.setattr(lengths, "_MOST_SEARCH_DECISIONS", 2000)
+    run = simulate({"a": Judge(timing("1s"))}, slo="p95<3s", arrivals="poisson")
+    assert 1000 < run.summary.arms["a"].assigned <= lengths.most_of_search(run.plan, "a").decisions == 2000
+
+
+def test_a_resumed_search_chooses_the_levels_that_the_live_one_did():
+    run = QUOTAS[0].searched(0)
+    progress, chosen = Progress(run.plan), []
+    for record in run.records:
+        progress.add(0, [record])
+        if isinstance(record, Event) and record.code == "level_done":
+            chosen.append(search.next_level(run.plan, progress, "a"))
+    assert chosen == [*list(run.progress.loads.values())[1:], None] and any(level.rest for level in chosen[:-1])

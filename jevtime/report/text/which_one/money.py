@@ -1,9 +1,10 @@
 """Hosted against local, in money."""
 
-from jevtime.analysis.decide.sizing import BreakEven, Sizing
+from jevtime.analysis.decide.sizing import BreakEven, Deployment, Sizing
 from jevtime.analysis.summary import Summary
 from jevtime.report import words
 from jevtime.report.text.blocks import first_few
+from jevtime.report.text.figures import amount
 
 _ARRIVALS = {
     "closed": "a fixed number in flight, with no bursts,",
@@ -49,8 +50,9 @@ def sizings(summary: Summary) -> list[str]:
             f"That assumes {_ARRIVALS[summary.run.arrivals]} at that rate for 730 hours a month, split evenly over "
             "replicas like the one measured, with none to spare."
         )
-    if any(size.could_be_fewer for size in sized.values()):
-        sentences.append("Fewer may do: `sweep --slo` up to a load that misses finds the most that one holds.")
+    was_searched = any(arm.slo and arm.slo.was_searched for arm in summary.arms.values())
+    if not was_searched and any(size.could_be_fewer for size in sized.values()):
+        sentences.append("Fewer may do: `sweep --slo` with --need and no list of loads looks for the fewest.")
     if untested := [name for name, size in sized.items() if size.quota_untested]:
         sentences.append(
             f"A quota by the minute was not tested for {words.some(untested)}, since the levels were shorter. "
@@ -66,8 +68,23 @@ def _sizing(name: str, size: Sizing) -> str:
     month = ""
     if size.monthly_cost is not None:
         month = f"{words.whole_dollars(size.monthly_cost, size.cost_is_lower_bound)} a month"
+    services = [
+        each for each, own in (size.stages or {"it": size}).items() if own.replicas is None and _falls_short(own, size)
+    ]
+    unproven = f", but {words.listed(services)} {words.verb(services, 'was', 'were')} not shown to hold that rate"
+    ending = f"{unproven if services else ''}.{f' The bottleneck is {size.bottleneck}.' if size.bottleneck else ''}"
     if size.replicas is None:
-        unproven = "" if size.rate_per_replica >= size.need_per_s else ", but it was not shown to hold that rate"
-        return f"At {need}, {name} costs {month}{unproven}."
-    replicas = f"{'at most ' if size.could_be_fewer else ''}{words.counted(size.replicas, 'replica')}"
-    return f"For {need}, {name} needs {replicas}{f', {month}' if month else ''}."
+        return f"At {need}, {name} costs {month}{ending}"
+    parts = [_replicas(stage, f" of {judge}") for judge, stage in size.stages.items() if stage.replicas]
+    return f"For {need}, {name} needs {words.listed(parts) or _replicas(size)}{f', {month}' if month else ''}{ending}"
+
+
+def _falls_short(own: Deployment, size: Sizing) -> bool:
+    return (own.rate_per_replica or 0) < size.need_per_s
+
+
+def _replicas(own: Deployment, of_whom: str = "") -> str:
+    replicas = f"{'at most ' if own.could_be_fewer else ''}{words.counted(own.replicas or 0, 'replica')}{of_whom}"
+    if own.cores is None:
+        return replicas
+    return f"{replicas} ({words.times(own.cores)} busy cores and {amount('mb', own.memory_mb)} in all)"

@@ -1,5 +1,6 @@
 """A sweep: what each arm holds, and a row for each of its levels."""
 
+import math
 from collections.abc import Iterator
 
 from jevtime.analysis.arm_summary import ArmSummary, LevelSummary
@@ -68,7 +69,7 @@ def _levels(arm: ArmSummary) -> Grid:
 
 
 def _load(level: LevelSummary) -> str:
-    return f"{level.rate:g}/s" if level.rate else f"{level.concurrency} in flight"
+    return f"{float(f'{level.rate:.4g}'):g}/s" if level.rate else f"{level.concurrency} in flight"
 
 
 def _waits_as_long_as_replies_take(level: LevelSummary) -> bool:
@@ -86,10 +87,10 @@ def _limited(level: LevelSummary, figure: Figure) -> str:
 
 
 def _notes(level: LevelSummary, arm: ArmSummary) -> str:
-    was_repeated = any(other.load == level.load and other.level > level.level for other in arm.levels)
+    was_replaced = arm.slo and level.finished and level.level in arm.slo.replaced_levels
     notes = [
         "knee" if level.level == arm.knee and not arm.slo else "",
-        "too short" if was_repeated else _VERDICTS[level.verdict],
+        "too short" if was_replaced else _VERDICTS[level.verdict],
         "client limit" if level.client_limited else "",
         "" if level.finished else "partial",
     ]
@@ -100,7 +101,7 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
     held, missed = arm.level(slo.held_level), arm.level(slo.missed_level)
     unsure = [_load(level) for number in slo.unsure_levels if (level := arm.level(number))]
     miss = f"{_load(missed)}{_cause(missed, arm)}" if missed else ""
-    contrary = _higher_that_did_not_miss(missed, arm) if missed else []
+    contrary = _higher_that_did_not_miss(missed, arm) if missed and not slo.was_searched else []
     sentences = []
     if held and missed:
         sentences.append(f"{name} holds {slo.limit} at {_load(held)} and misses it at {miss}.")
@@ -109,19 +110,27 @@ def _slo(name: str, arm: ArmSummary, slo: Slo) -> str:
         sentences.append(f"{name} holds {slo.limit} at {_load(held)}{ending}.")
     elif missed:
         sentences.append(f"{name} misses {slo.limit}{' at' if unsure or contrary else ', even at'} {miss}.")
-    if held:
+    if held and not slo.was_searched:
         sentences += _doubts_below(held, arm)
     if contrary:
         sentences.append(f"But it did not miss at {words.some(contrary)}, so repeat the sweep to be sure.")
+    sentences += _ceiling(slo)
     if held and held.cost_per_1000 is not None and not arm.sizing:
         cost = words.dollars(held.cost_per_1000, held.cost_is_lower_bound)
         sentences.append(f"At {_load(held)}, 1,000 cases cost {cost}.")
     if missed and missed.client_limited:
         sentences.append("The client was a limit at that load, so the judge may hold more.")
-    if unsure:
+    if unsure and not (held and missed and slo.was_searched):
         limit, loads = "it" if sentences else slo.limit, words.some(unsure, most=4)
         sentences.append(f"Unsure whether {name} meets {limit} at {loads}; a longer --duration would tell.")
     return " ".join(sentences)
+
+
+def _ceiling(slo: Slo) -> Iterator[str]:
+    if slo.quota and slo.quota < (slo.saturation or math.inf):
+        yield f"Its quota lets about {words.times(slo.quota)}/s through."
+    elif slo.saturation and slo.missed:
+        yield f"It is saturated at about {words.times(slo.saturation)}/s."
 
 
 def _doubts_below(held: LevelSummary, arm: ArmSummary) -> Iterator[str]:
@@ -132,7 +141,6 @@ def _doubts_below(held: LevelSummary, arm: ArmSummary) -> Iterator[str]:
 
 
 def _higher_that_did_not_miss(missed: LevelSummary, arm: ArmSummary) -> list[str]:
-    """Only later levels count, since a search comes back to lower loads to try them for longer."""
     later = [level for level in arm.levels if level.level > missed.level and level.finished]
     return [_load(level) for level in later if level.load > missed.load and level.verdict != "fails"]
 
