@@ -21,6 +21,7 @@ from jevtime.runner.rules.progress import Progress
 
 _REDRAW_S = 0.25
 _LINE_S = 10
+_OUTLOOK_S = 2  # With many arms it takes tens of milliseconds, so it is not worked out at each redraw.
 _SAMPLES_PER_BATCH = 16  # the view is a glance; the report reads every record
 
 
@@ -51,6 +52,7 @@ class ProgressView:
         self._plan = plan
         self._progress: Progress | None = None
         self._is_warm = False
+        self._left_text, self._left_due = "", 0.0
         self._arms = {arm: _ArmProgress() for arm in plan.arms}
         self._live = live
         self._shown = time.monotonic()
@@ -110,7 +112,10 @@ class ProgressView:
             say(self._left())
 
     def _left(self) -> str:
-        return in_words(outlook(self._plan, self._progress)) if self._progress and self._is_warm else ""
+        if self._progress and self._is_warm and time.monotonic() >= self._left_due:
+            self._left_text = in_words(outlook(self._plan, self._progress))
+            self._left_due = time.monotonic() + _OUTLOOK_S
+        return self._left_text
 
     def draining(self) -> None:
         say("Stopping: waiting for the requests in flight. Ctrl-C again quits at once.")
