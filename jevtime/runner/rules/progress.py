@@ -179,7 +179,10 @@ class Progress:
         else:
             in_flight = level.concurrency or 1
             per_s = in_flight / mean_s if mean_s else 0
-        return math.ceil(in_flight + min(per_s * _UNFLUSHED_S, _MOST_UNFLUSHED))
+        unflushed = min(per_s * _UNFLUSHED_S, _MOST_UNFLUSHED)
+        if not self._plan.load.precision:  # However quick the judge, a turn holds no more than its level.
+            unflushed = min(unflushed, self._plan.decisions_at(level) or math.inf)
+        return math.ceil(in_flight + unflushed)
 
     def _add_event(self, event: Event) -> None:
         if event.code == "level_done":
