@@ -40,9 +40,12 @@ def false_alarms(each_seed):
 
 
 def regressions(each_seed):
-    row("changed: red", *REGRESSIONS)
+    of_speed = [name for name, options in REGRESSIONS.items() if "slower" in options["change"]]
+    row("changed: red", *of_speed)
     for name, options in SERVERS.items():
-        row(name, *(percent(each_seed(regression, name=each, **options)) for each in REGRESSIONS))
+        row(name, *(percent(each_seed(regression, name=each, **options)) for each in of_speed))
+    for name in (name for name in REGRESSIONS if name not in of_speed):
+        row(f"Jev's, {name}", percent(each_seed(regression, name=name, latency=LIKE_JEV)))
     five = each_seed(is_red, latency=LIKE_JEV, change={"slower": 1.15}, baselines=5)
     row("Jev's, 15% slower, 300 cases, five baselines", percent(five))
 

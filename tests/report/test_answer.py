@@ -67,9 +67,7 @@ def test_a_choice_that_is_not_sure_names_the_other_and_what_would_settle_it():
         "dear": judge_of(30, lambda case, _: case % 10 > 0, request=1e-3),
         "cheap": judge_of(30, lambda case, _: case % 6 != 1, request=1e-4),
     }
-    expected = (
-        r"Take dear \(\d\d% sure\). cheap is less .* It could also be cheap \(\d\d%\). To settle the choice, time about"
-    )
+    expected = r"Take dear \(\d\d% sure\). cheap is probably less .* It could also be cheap \(\d\d%\). To settle the"
     assert re.match(expected, said(simulate(judges, cases=60)))
 
 

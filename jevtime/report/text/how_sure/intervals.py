@@ -22,7 +22,7 @@ def intervals(summary: Summary, detail: bool) -> Iterator[Block]:
         topic = "median wait" if lead is choice.fastest else FIGURES[lead.gaps[0].figure].title
         title = f"{topic.capitalize()}, against {lead.arms[0]}"
         yield from section(title, ("judge", "change", "95% interval", ""), (_row(summary, gap) for gap in lead.gaps), 3)
-    if choice.fastest and not choice.advice.remedy:
+    if choice.fastest and not (choice.advice.remedy or summary.race):
         yield from paragraphs(
             to_settle(("speed", gap.remedy) for gap in choice.fastest.gaps if gap.arm in choice.fastest.arms)
         )

@@ -102,11 +102,11 @@ def _take(summary: Summary, advice: Advice, noun: str) -> Iterator[str]:
 
 def _reasons(summary: Summary, advice: Advice) -> Iterator[str]:
     """Those that lost in one way share a sentence. They may have lost to one that lost later."""
-    alike: dict[str, list[Gap]] = {}
+    alike: dict[tuple[str, bool], list[Gap]] = {}
     for gap in advice.reasons:
         is_hourly = gap.aspect == "cost" and gap.values[0] is None
-        alike.setdefault("hourly" if is_hourly else gap.figure, []).append(gap)
-    for way, gaps in alike.items():
+        alike.setdefault(("hourly" if is_hourly else gap.figure, gap.standing == "worse"), []).append(gap)
+    for (way, _), gaps in alike.items():
         who = words.some([gap.arm for gap in gaps])
         if way == "hourly":
             yield f"{who} {words.verb(gaps, 'is', 'are')} priced by the hour, so give --need to weigh the cost."

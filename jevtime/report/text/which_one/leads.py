@@ -1,5 +1,6 @@
 """The fastest, the most accurate and the cheapest."""
 
+import re
 from collections.abc import Iterator
 
 from jevtime.analysis.decide.choice import Lead
@@ -59,6 +60,8 @@ def falls_short(gaps: list[Gap], names_rival: bool) -> str:
     """What the arms of some gaps in one figure do, as in "is slower than b (3.00 ms against 1.00 ms)"."""
     figure, rivals = FIGURES[gaps[0].figure], list(dict.fromkeys(gap.rival for gap in gaps))
     text = words.verb(gaps, *_WORSE.get(figure.name, (f"is worse in {figure.title}", f"are worse in {figure.title}")))
+    if any(gap.standing != "worse" for gap in gaps):
+        text = re.sub(r"^(is |are )?", r"\1probably ", text)
     if names_rival:
         text += f" than {words.some(rivals)}"
     own, rivals_own = gaps[0].values
