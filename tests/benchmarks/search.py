@@ -19,7 +19,7 @@ from tests.support import queues
 from tests.support.programs import free_port
 from tests.support.queues import BATCHING, HOSTED, LOCAL, QUEUES, QUOTAS, Queue
 
-SEEDS = range(100, 105)  # The search's constants were set on seeds below 10, and on none of the drawn servers here.
+SEEDS = range(200, 204)  # The search's constants were set on other seeds, and on none of these drawn servers.
 GROUPS = {
     "twenty queues": QUEUES,
     "batching": BATCHING,

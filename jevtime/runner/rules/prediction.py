@@ -42,9 +42,8 @@ def predicted_rate(plan: Plan, service: Service, limits: list[Limit], calm: Samp
 def _arrivals(plan: Plan) -> Array:
     """At one a second."""
     replay = replay_of(plan.arrival_log, _ARRIVALS, plan.load.seed, usual_in_flight=0) if plan.arrival_log else None
-    return np.array(
-        [ns / 1e9 for ns in offsets_ns(replace(plan.load, seed=_TYPICAL_SEED), replay, _ARRIVALS, rate=1, level=0)]
-    )
+    offsets = offsets_ns(replace(plan.load, seed=_TYPICAL_SEED), replay, _ARRIVALS, rate=1, level=0)
+    return np.array([offset_ns / 1e9 for offset_ns in offsets])
 
 
 def _meets(limit: Limit, waits_ms: Array, reached: float, load: Load, calm: Sample | None) -> bool:

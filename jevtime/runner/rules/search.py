@@ -41,7 +41,7 @@ _SLOWEST_WORTH_TRYING = 0.5  # A lower need is tried at this rate, if that is li
 _MOST_HALVINGS = 4
 _FEW_REPLICAS = 8
 
-# These were set on the twenty queues of `make bench BENCH=search`. The first four are shares of a rate.
+# These were set on the twenty queues of `make bench BENCH=search`. The first three are shares of a rate.
 _BELOW = (0.955, 0.945, 0.935, 0.93, 0.925, 0.92, 0.9, 0.85, 0.75, 0.6)  # By how many trials have not held.
 _ABOVE = 1.12
 _CLOSE = 0.965
@@ -82,6 +82,8 @@ class _Search:
         self._history = [level for level in levels(arm) if level.finished]
         self._tried = by_load(self._history)
         self._service = bottleneck(arm)
+        if self._service:  # The warm-up gives the quickest call, which may be far from the usual one.
+            self._latency_s = max(self._latency_s, self._service.queue.alone_s)
         self._saturation = self._service.saturation if self._service else math.inf
         self._quota = quota_per_s(level.sample for level in self._history)
         self._met_a_quota = any(admission(level.sample).met_a_quota for level in self._history)
@@ -103,29 +105,24 @@ class _Search:
         top = self._tried[-1].size
         if top < min(self._goal, self._saturation) and not (self._met_a_quota or self._ruled_out):
             return self._brief(min(self._goal, _rounded(2 * top)))
-        if expected := self._expected_rate():
-            return self._trial_near(expected)
-        light = _rounded(_LIGHT / self._latency_s)  # The judge seems to miss even when idle, so one trial settles it.
-        return (
-            self._trial(max(light, self._tried[0].size / 2**_MOST_HALVINGS))
-            if self._tried[0].size > 2 * light
-            else None
-        )
+        predicted = self._predicted_rate()
+        better = [level for level in self._tried if level.size > predicted and level.looks_held]
+        if lucky := [level for level in better if level.verdict == "holds" and not self._is_long_enough(level)]:
+            return self._trial(lucky[-1].size, lucky[-1].size)  # A short level may have met no burst.
+        expected = max([predicted, self._held, *(level.size for level in better if self._is_long_enough(level))])
+        light = min(self._goal, _rounded(_LIGHT / self._latency_s))
+        telling = (level for level in self._tried if level.verdict == "fails" or self._is_a_trial(level))
+        if expected < light and not any(level.size < 1.5 * light for level in telling):
+            return self._trial(light)  # A few calls are too little to say that a judge misses when nearly idle.
+        return self._trial_near(expected) if expected else None
 
-    def _expected_rate(self) -> float:
-        """The prediction, unless a trial did better. The goal may be well within reach, so it looks beyond."""
-        likely = min(self._saturation, self._quota or math.inf, 2 * self._tried[-1].size)
-        looked_held = [level for level in self._tried if level.looks_held]
-        if self._service:
-            calm = max(looked_held, key=lambda level: level.decisions).sample if looked_held else None
-            likely = predicted_rate(self._plan, self._service, self._limits, calm, likely)
-        settled = (
-            level.size
-            for level in looked_held
-            if self._is_a_trial(level)
-            and level.decisions >= max(_TRIAL_DECISIONS, fewest_to_settle(level.size, self._saturation))
-        )
-        return max([likely, self._held, *settled])
+    def _predicted_rate(self) -> float:
+        """The goal may be well within reach, so it looks beyond."""
+        highest = min(self._saturation, self._quota or math.inf, 2 * self._tried[-1].size)
+        if self._service is None:
+            return highest
+        calm = max((level for level in self._tried if level.looks_held), key=lambda each: each.decisions, default=None)
+        return predicted_rate(self._plan, self._service, self._limits, calm.sample if calm else None, highest)
 
     def _trial_near(self, expected: float) -> Level | None:
         contrary = [
@@ -142,12 +139,8 @@ class _Search:
 
     def _below(self, likely: float, contrary: list[SweptLevel]) -> float:
         """A rate that should hold. It steps down from those that did not, as far as they spoke against it."""
-        if (
-            self._need
-            and contrary
-            and len(contrary) < _TRIES_OF_A_COUNT
-            and all(level.looks_held for level in contrary)
-        ):
+        may_yet_hold = 0 < len(contrary) < _TRIES_OF_A_COUNT and all(level.looks_held for level in contrary)
+        if self._need and may_yet_hold:
             return contrary[-1].size  # A step down would cost a whole replica.
         doubt = sum(_DOUBT_OF_A_MISS if level.verdict == "fails" else 1 for level in contrary)
         rate = likely * _BELOW[min(doubt, len(_BELOW) - 1)]
@@ -189,6 +182,10 @@ class _Search:
 
     def _is_a_trial(self, level: SweptLevel) -> bool:
         return bool(self._plan.load.duration) or level.decisions > 1.5 * self._brief_decisions(level.size)
+
+    def _is_long_enough(self, level: SweptLevel) -> bool:
+        """Whether it may outrank the prediction."""
+        return (level.load.duration or 0) >= (self._trial(level.size, level.size).duration or 0) / 2
 
     def _is_ruled_out(self, level: SweptLevel) -> bool:
         """A level below the quota may have been refused only for what an earlier one spent."""

@@ -26,6 +26,11 @@ def test_a_capacity_is_found_in_few_calls_and_was_really_run(queue, true_rate):
     assert (arm.slo.quota or arm.slo.saturation) == pytest.approx(queue.capacity, rel=0.06)
 
 
+@pytest.mark.parametrize(("queue", "seed", "true_rate"), [(QUEUES[0], 102, 90), (QUEUES[1], 101, 50)])
+def test_a_warm_up_or_a_short_level_that_was_quick_by_chance_does_not_mislead(queue, seed, true_rate):
+    assert queue.search(seed)[0] == pytest.approx(true_rate, rel=0.15)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_level_is_not_refused_for_what_an_earlier_one_spent(seed):
     arm = QUOTAS[0].searched(seed).summary.arms["a"]
