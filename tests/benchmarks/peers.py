@@ -75,12 +75,16 @@ def _run(command, *more):
     return folder
 
 
-def jevtime(url, limit_s, arm="", *options):
+def jevtime(arm, limit_s, *options):
     """Returns the arm's summary."""
     scenario = Path(mkdtemp(dir="."), "bench.toml").resolve()
-    scenario.write_text(f'[arms.a]\nurl = "{url}/v1/chat/completions"\nmodel = "any"\n{arm}')
+    scenario.write_text(f"[arms.a]\n{arm}")
     folder = _run("", *JEVTIME, "sweep", scenario, "--slo", f"p95<{limit_s}s", "--out", "run", *options)
     return json.loads((folder / "run/summary.json").read_text())["arms"]["a"]
+
+
+def searched(url, limit_s):
+    return jevtime(f'url = "{url}/v1/chat/completions"\nmodel = "any"', limit_s)["slo"]["held"]
 
 
 def guidellm(url, limit_s, level_s):

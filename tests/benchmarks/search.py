@@ -19,7 +19,7 @@ from tests.support import queues
 from tests.support.programs import free_port
 from tests.support.queues import BATCHING, HOSTED, LOCAL, QUEUES, QUOTAS, Queue
 
-SEEDS = range(200, 204)  # The search's constants were set on other seeds, and on none of these drawn servers.
+SEEDS = range(300, 304)  # The search's constants were set on other seeds, and on none of these drawn servers.
 GROUPS = {
     "twenty queues": QUEUES,
     "batching": BATCHING,
@@ -78,7 +78,7 @@ def simulated():
                 row(name, version, *score(group, truths, list(pool.map(search, group))))
 
 
-def over_sockets(queue, tool=lambda url, limit_s: peers.jevtime(url, limit_s)["slo"]["held"], name="jevtime"):
+def over_sockets(queue, tool=peers.searched, name="jevtime"):
     with peers.serving(queue) as served:
         began = time.perf_counter()
         held = tool(served.url, queue.limit_s)
@@ -87,17 +87,25 @@ def over_sockets(queue, tool=lambda url, limit_s: peers.jevtime(url, limit_s)["s
     row(name, queue, f"{true:.3g}", f"{held:.3g}", f"{held / true - 1:+.1%}", served.calls, f"{seconds:.0f}")
 
 
-def llama_server(limit_s=4):
+def llama_server(limit_s=2):
     """It has no known truth, so the rate that held, and a third more, are each run again."""
     port = free_port()
     start = ["llama-server", "-m", str(MODEL), "--host", "127.0.0.1", "--port", str(port), "--offline", "-t", "1"]
-    url, arm = f"http://127.0.0.1:{port}", f"max_tokens = 64\nstart = {json.dumps(start)}"
+    arm = f"""
+        dialect = "http"
+        url = "http://127.0.0.1:{port}/completion"
+        start = {json.dumps(start)}
+        body.prompt = "{{{{state}}}} Verdict:"
+        body.n_predict = 4
+        body.grammar = 'root ::= "allow" | "hold" | "deny"'
+        answers.verdict = "content"
+    """
     began = time.perf_counter()
-    found = peers.jevtime(url, limit_s, arm)
+    found = peers.jevtime(arm, limit_s)
     held, seconds = found["slo"]["held"], time.perf_counter() - began
     row("llama-server", f"p95<{limit_s}s", found["slo"], f"{found['assigned']} calls", f"{seconds:.0f} s")
-    again = "--rate", f"{held},{held * 4 / 3}", "--duration", "90s", "--arrivals", "poisson"
-    for level in peers.jevtime(url, limit_s, arm, *again)["levels"]:
+    again = "--rate", f"{held},{held * 4 / 3}", "--duration", "60s", "--arrivals", "poisson"
+    for level in peers.jevtime(arm, limit_s, *again)["levels"]:
         row("run again", f"{level['rate']:.3g}/s", f"p95 {level['figures']['p95']} ms", level["verdict"])
 
 

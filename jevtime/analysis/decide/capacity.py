@@ -128,6 +128,9 @@ def _keeps_up(level: SweptLevel, service: Service | None) -> Holding:
     """Near saturation a level's own waits say little. Where the rate at saturation is known, that says more."""
     seen = _BY_BACKLOG[throughput(level.sample).backlog or "unsure"]
     if service is None or service.queue.slots is None:
+        could_be_a_burst = service and level.size * service.calls_each * service.queue.each_other_s < 0.5
+        if seen == "fails" and could_be_a_burst and level.decisions < _FEWEST_FOR_A_TREND / 2:
+            seen = "unsure"  # Calls slow each other in a batch, but too little for a backlog at this rate.
         verdict = "holds" if seen == "unsure" and _ends_level(level.sample) else seen
         return Holding(verdict, looks_held=seen != "fails", cause="backlog")
     least, most = service.saturation_bounds

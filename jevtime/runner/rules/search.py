@@ -82,8 +82,11 @@ class _Search:
         self._history = [level for level in levels(arm) if level.finished]
         self._tried = by_load(self._history)
         self._service = bottleneck(arm)
-        if self._service:  # The warm-up gives the quickest call, which may be far from the usual one.
-            self._latency_s = max(self._latency_s, self._service.queue.alone_s)
+        if self._service:  # That was the warm-up's quickest call. The usual one is no slower than its slowest.
+            slowest_ns = max(
+                (call.interval_ns or 0 for judge in judges for call in progress.warm_ups[name, judge]), default=0
+            )
+            self._latency_s = max(self._latency_s, min(self._service.queue.alone_s, slowest_ns / 1e9))
         self._saturation = self._service.saturation if self._service else math.inf
         self._quota = quota_per_s(level.sample for level in self._history)
         self._met_a_quota = any(admission(level.sample).met_a_quota for level in self._history)

@@ -5,7 +5,7 @@ import pytest
 from jevtime.model.records import Event
 from jevtime.runner.rules import lengths, search
 from jevtime.runner.rules.progress import Progress
-from tests.support.queues import BATCHING, HOSTED, LOCAL, QUEUES, QUOTAS, Queue
+from tests.support.queues import BATCHING, HOSTED, LOCAL, QUEUES, QUOTAS, Queue, drawn
 from tests.support.simulation import Judge, errors, simulate, timing
 
 
@@ -26,8 +26,10 @@ def test_a_capacity_is_found_in_few_calls_and_was_really_run(queue, true_rate):
     assert (arm.slo.quota or arm.slo.saturation) == pytest.approx(queue.capacity, rel=0.06)
 
 
-@pytest.mark.parametrize(("queue", "seed", "true_rate"), [(QUEUES[0], 102, 90), (QUEUES[1], 101, 50)])
-def test_a_warm_up_or_a_short_level_that_was_quick_by_chance_does_not_mislead(queue, seed, true_rate):
+@pytest.mark.parametrize(
+    ("queue", "seed", "true_rate"), [(QUEUES[0], 102, 90), (QUEUES[1], 101, 50), (drawn(23), 201, 4.97)]
+)
+def test_the_luck_of_a_warm_up_or_a_short_level_does_not_mislead(queue, seed, true_rate):
     assert queue.search(seed)[0] == pytest.approx(true_rate, rel=0.15)
 
 
