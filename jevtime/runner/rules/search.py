@@ -32,6 +32,7 @@ _TRIAL_LATENCIES = 10
 _SUSTAINED_LATENCIES = 40  # A trial that may end the search lasts this long, and at least the next.
 _SUSTAINED_S = 20
 _MOST_TO_SUSTAIN_A_NEED = 180  # The warm-up and a brief level then fit within 300 calls.
+_MOST_TO_SETTLE = 5000  # A queue that needs more is too near saturation to be worth the calls.
 _LONGEST_TRIAL_S = 1200
 _QUICK_QUOTA_S = 3  # This shows a quota by the second.
 
@@ -113,7 +114,7 @@ class _Search:
         if lucky := [level for level in better if level.verdict == "holds" and not self._is_long_enough(level)]:
             return self._trial(lucky[-1].size, lucky[-1].size)  # A short level may have met no burst.
         expected = max([predicted, self._held, *(level.size for level in better if self._is_long_enough(level))])
-        light = min(self._goal, _rounded(_LIGHT / self._latency_s))
+        light = min(self._goal, _rounded(_LIGHT * min(1 / self._latency_s, self._saturation)))
         telling = (level for level in self._tried if level.verdict == "fails" or self._is_a_trial(level))
         if expected < light and not any(level.size < 1.5 * light for level in telling):
             return self._trial(light)  # A few calls are too little to say that a judge misses when nearly idle.
@@ -220,7 +221,7 @@ class _Search:
         decisions = (_DECISIONS_FOR_ARRIVALS + _DECISIONS_FOR_SCATTER * scatter) / max(1 - _BELOW[0], distance) ** 2
         seconds = _TRIAL_LATENCIES * latency_s
         if rate <= likely:
-            decisions = max(decisions, _TRIAL_DECISIONS, fewest_to_settle(rate, self._saturation))
+            decisions = max(decisions, _TRIAL_DECISIONS, min(_MOST_TO_SETTLE, fewest_to_settle(rate, self._saturation)))
             decisions = max(decisions, 2.5 * max(map(fewest_to_hold, self._limits)))
             decisions *= min(_MOST_LONGER, _LONGER**unsure)
             seconds = max(seconds, self._sustained_s(rate, latency_s, has_room=distance > 0.2))

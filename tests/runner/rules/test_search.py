@@ -27,10 +27,12 @@ def test_a_capacity_is_found_in_few_calls_and_was_really_run(queue, true_rate):
 
 
 @pytest.mark.parametrize(
-    ("queue", "seed", "true_rate"), [(QUEUES[0], 102, 90), (QUEUES[1], 101, 50), (drawn(23), 201, 4.97)]
+    ("queue", "seed", "true_rate"),
+    [(QUEUES[0], 102, 90), (QUEUES[0], 300, 90), (QUEUES[1], 101, 50), (drawn(23), 201, 4.97)],
 )
 def test_the_luck_of_a_warm_up_or_a_short_level_does_not_mislead(queue, seed, true_rate):
-    assert queue.search(seed)[0] == pytest.approx(true_rate, rel=0.15)
+    held, sent, _ = queue.search(seed)
+    assert held == pytest.approx(true_rate, rel=0.15) and sent < 20_000
 
 
 @pytest.mark.parametrize("seed", range(4))
