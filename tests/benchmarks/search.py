@@ -32,12 +32,13 @@ MODEL = Path(__file__).parents[2] / ".tools" / "smollm2-135m-q8_0.gguf"
 
 
 def needs():
-    row("judge", "need", "one replica", "most calls", "most minutes")
+    row("judge", "need", "one replica", "median calls", "within 300 calls", "most calls", "most minutes")
     for name, queue, need in (("hosted", HOSTED, 2), ("hosted", HOSTED, 15), ("local", LOCAL, 1)):
         runs = [queue.searched(seed, need=need, timeout=60) for seed in range(100, 140)]
         settled = sum(run.summary.arms["a"].sizing.replicas == 1 for run in runs)
-        calls, seconds = max(len(run.arms.run.attempts) for run in runs), max(run.now_s for run in runs)
-        row(name, f"{need}/s", f"{settled} of {len(runs)}", calls, f"{seconds / 60:.1f}")
+        calls, minutes = np.array([len(run.arms.run.attempts) for run in runs]), max(run.now_s for run in runs) / 60
+        spent = f"{np.median(calls):.0f}", (calls <= 300).sum(), calls.max(), f"{minutes:.1f}"
+        row(name, f"{need}/s", f"{settled} of {len(runs)}", *spent)
 
 
 def searches(queue):
@@ -87,24 +88,31 @@ def over_sockets(queue, tool=peers.searched, name="jevtime"):
     row(name, queue, f"{true:.3g}", f"{held:.3g}", f"{held / true - 1:+.1%}", served.calls, f"{seconds:.0f}")
 
 
-def llama_server(limit_s=2):
+def llama_server(limit_s=4):
     """It has no known truth, so the rate that held, and a third more, are each run again."""
-    port = free_port()
+    port, cases = free_port(), Path("short.jsonl").resolve()
+    cases.write_text("".join(json.dumps({"state": f"Delete file {n}?"}) + "\n" for n in range(100)))
     start = ["llama-server", "-m", str(MODEL), "--host", "127.0.0.1", "--port", str(port), "--offline", "-t", "1"]
     arm = f"""
         dialect = "http"
         url = "http://127.0.0.1:{port}/completion"
         start = {json.dumps(start)}
-        body.prompt = "{{{{state}}}} Verdict:"
-        body.n_predict = 4
+        body.prompt = "{{{{state}}}}"
+        body.n_predict = 3
+        body.cache_prompt = false
         body.grammar = 'root ::= "allow" | "hold" | "deny"'
         answers.verdict = "content"
+        [cases]
+        file = {json.dumps(str(cases))}
+        [questions.verdict]
+        type = "choice"
+        criteria = ["allow", "hold", "deny"]
     """
     began = time.perf_counter()
     found = peers.jevtime(arm, limit_s)
     held, seconds = found["slo"]["held"], time.perf_counter() - began
     row("llama-server", f"p95<{limit_s}s", found["slo"], f"{found['assigned']} calls", f"{seconds:.0f} s")
-    again = "--rate", f"{held},{held * 4 / 3}", "--duration", "60s", "--arrivals", "poisson"
+    again = "--rate", f"{held},{held * 4 / 3}", "--duration", "45s", "--arrivals", "poisson"
     for level in peers.jevtime(arm, limit_s, *again)["levels"]:
         row("run again", f"{level['rate']:.3g}/s", f"p95 {level['figures']['p95']} ms", level["verdict"])
 

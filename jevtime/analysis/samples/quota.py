@@ -3,6 +3,7 @@
 The levels that met the limiter show how fast it refills. A level that got more than that is not sure to hold.
 """
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,6 +17,7 @@ from jevtime.stats.error_model import USUAL_FAILURES
 
 _FEWEST_REFUSED = 5  # Fewer may be strays.
 _FEWEST_REFILLED = 10  # Fewer requests show no rate.
+_TOKEN_SPREAD = 0.6  # This is assumed for the standard deviation of a request's tokens, over their mean.
 _MARGIN = 1.02
 
 
@@ -44,19 +46,24 @@ def admission(level: Sample) -> Admission:
     if is_refused.sum() < max(_FEWEST_REFUSED, USUAL_FAILURES * len(rows)):
         return Admission(admitted)
     # The limiter has just begun to admit again at each of these, so what it admitted between two is all refill.
-    reopened = _reopenings(is_refused)
+    reopened, counts_tokens = _reopenings(is_refused)
     refilled = int((~is_refused[reopened[0] : reopened[-1]]).sum()) if len(reopened) else 0
     if refilled < _FEWEST_REFILLED:
         return Admission(admitted, met_a_quota=True)
-    return Admission(admitted, True, refilled / calls_each, float(np.ptp(np.sort(starts)[reopened])))
+    surely_refilled = refilled - counts_tokens * _TOKEN_SPREAD * math.sqrt(refilled)  # Those may have been short ones.
+    return Admission(admitted, True, surely_refilled / calls_each, float(np.ptp(np.sort(starts)[reopened])))
 
 
-def _reopenings(is_refused: Array) -> Array:
-    """A spent quota of tokens still lets a small request through here and there, so the shortest runs are left out."""
+def _reopenings(is_refused: Array) -> tuple[Array, bool]:
+    """Where each run of admitted calls begins, and whether the quota seems to count tokens.
+
+    Such a quota still lets a small request through here and there once it is spent, so the shortest runs are left out.
+    """
     begins = np.flatnonzero(is_refused[:-1] & ~is_refused[1:]) + 1
     refusals = np.append(np.flatnonzero(is_refused), len(is_refused))
     lengths = refusals[refusals.searchsorted(begins)] - begins
-    return np.asarray(begins[lengths >= lengths.max(initial=0) / 10])
+    is_long = lengths >= lengths.max(initial=0) / 10
+    return begins[is_long], not is_long.all()
 
 
 def quota_per_s(levels: Iterable[Sample]) -> float | None:

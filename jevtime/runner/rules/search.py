@@ -31,7 +31,6 @@ _TRIAL_DECISIONS = 150  # A p95 can then hold although two decisions miss.
 _TRIAL_LATENCIES = 10
 _SUSTAINED_LATENCIES = 40  # A trial that may end the search lasts this long, and at least the next.
 _SUSTAINED_S = 20
-_MOST_TO_SUSTAIN_A_NEED = 180  # The warm-up and a brief level then fit within 300 calls.
 _MOST_TO_SETTLE = 5000  # A queue that needs more is too near saturation to be worth the calls.
 _LONGEST_TRIAL_S = 1200
 _QUICK_QUOTA_S = 3  # This shows a quota by the second.
@@ -231,11 +230,10 @@ class _Search:
         return self._level(rate, seconds, rest=QUOTA_PERIOD_S if needs_rest else None)
 
     def _sustained_s(self, rate: float, latency_s: float, has_room: bool) -> float:
-        """Long enough to outlast a burst allowance. A need that the judge seems to hold with ease gets few calls."""
-        seconds = max(_SUSTAINED_LATENCIES * latency_s, QUOTA_PERIOD_S if self._may_have_a_quota else _SUSTAINED_S)
-        if self._need and rate == self._goal and has_room:
-            return min(seconds, _MOST_TO_SUSTAIN_A_NEED / rate)
-        return seconds
+        """Long enough to outlast a burst allowance, unless a hosted judge seems to hold the need with ease."""
+        if self._may_have_a_quota and self._need and rate == self._goal and has_room:
+            return 0
+        return max(_SUSTAINED_LATENCIES * latency_s, QUOTA_PERIOD_S if self._may_have_a_quota else _SUSTAINED_S)
 
     def _level(self, rate: float, seconds: float, rest: float | None = None) -> Level:
         rate = max(MIN_RATE, rate)
