@@ -98,7 +98,7 @@ def llama_server(limit_s=4):
         url = "http://127.0.0.1:{port}/completion"
         start = {json.dumps(start)}
         body.prompt = "{{{{state}}}}"
-        body.n_predict = 3
+        body.n_predict = 8
         body.cache_prompt = false
         body.grammar = 'root ::= "allow" | "hold" | "deny"'
         answers.verdict = "content"
