@@ -287,7 +287,7 @@ def test_a_rate_that_a_sweep_did_not_try_is_unsure_and_not_missed():
 
 @pytest.mark.parametrize(
     ("host", "duration", "is_untested"),
-    [("judge.example", 10, True), ("judge.example", 120, False), ("localhost", 10, False)],
+    [("judge.example", 60, True), ("judge.example", 120, False), ("localhost", 10, False)],
 )
 def test_short_levels_do_not_test_a_remote_judges_quota(host, duration, is_untested):
     judges = {"a": Judge(timing(), host=host)}

@@ -46,7 +46,7 @@ class Sizing(Deployment, frozen=True):
     need_per_s: float
     monthly_cost: float | None
     cost_is_lower_bound: bool
-    quota_untested: bool  # A remote judge held that rate for too short a time to use up a minute's allowance.
+    quota_untested: bool  # A remote judge held that rate for under two minutes, which a minute's allowance may carry.
     stages: dict[str, Deployment]  # Of a cascade on two servers. Their rates are in the cascade's decisions.
     bottleneck: str | None  # The one of those that gave way under load.
 
@@ -97,7 +97,7 @@ def sizing(judged: Sample, whole: Sample) -> Sizing | None:
         memory_mb = sum(stage.memory_mb or 0 for stage in stages.values()) or None
         own = replace(own, replicas=most.replicas, could_be_fewer=most.could_be_fewer, memory_mb=memory_mb)
     has_cost = priced.cost_per_1000 is not None and not judged.holds_no_load
-    is_short = judged.rates_held is not None and (throughput(judged).window_s or 0) < QUOTA_PERIOD_S - 1
+    is_short = judged.rates_held is not None and (throughput(judged).window_s or 0) < 1.9 * QUOTA_PERIOD_S
     met_a_quota = bool((whole.scored.rows.status == 429).any())
     return Sizing(
         **asdict(own),

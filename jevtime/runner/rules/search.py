@@ -29,7 +29,7 @@ _BRIEF_DECISIONS = 24
 _BRIEF_LATENCIES = 3
 _TRIAL_DECISIONS = 150  # A p95 can then hold although two decisions miss.
 _TRIAL_LATENCIES = 10
-_SUSTAINED_LATENCIES = 40  # A trial that may end the search lasts this long, and at least the next.
+_SUSTAINED_LATENCIES = 40  # A trial that may end the search lasts this long, and the next or a quota's period.
 _SUSTAINED_S = 20
 _MOST_TO_SETTLE = 5000  # A queue that needs more is too near saturation to be worth the calls.
 _LONGEST_TRIAL_S = 1200
@@ -223,17 +223,12 @@ class _Search:
             decisions = max(decisions, _TRIAL_DECISIONS, min(_MOST_TO_SETTLE, fewest_to_settle(rate, self._saturation)))
             decisions = max(decisions, 2.5 * max(map(fewest_to_hold, self._limits)))
             decisions *= min(_MOST_LONGER, _LONGER**unsure)
-            seconds = max(seconds, self._sustained_s(rate, latency_s, has_room=distance > 0.2))
+            sustained_s = QUOTA_PERIOD_S if self._may_have_a_quota else _SUSTAINED_S
+            seconds = max(_SUSTAINED_LATENCIES * latency_s, sustained_s)
         seconds = max(seconds, min(decisions / rate, _LONGEST_TRIAL_S), 2.5 * self._brief_decisions(rate) / rate)
         is_spent = bool(self._history) and admission(self._history[-1].sample).met_a_quota
         needs_rest = is_spent and rate < min(self._history[-1].size, self._quota or math.inf)
         return self._level(rate, seconds, rest=QUOTA_PERIOD_S if needs_rest else None)
-
-    def _sustained_s(self, rate: float, latency_s: float, has_room: bool) -> float:
-        """Long enough to outlast a burst allowance, unless a hosted judge seems to hold the need with ease."""
-        if self._may_have_a_quota and self._need and rate == self._goal and has_room:
-            return 0
-        return max(_SUSTAINED_LATENCIES * latency_s, QUOTA_PERIOD_S if self._may_have_a_quota else _SUSTAINED_S)
 
     def _level(self, rate: float, seconds: float, rest: float | None = None) -> Level:
         rate = max(MIN_RATE, rate)

@@ -41,10 +41,14 @@ def test_a_level_is_not_refused_for_what_an_earlier_one_spent(seed):
     assert 7.9 < arm.slo.held < 8.5 and arm.level(arm.slo.held_level).coverage > 0.97
 
 
-@pytest.mark.parametrize("need", [0.001, 2, 15])
+@pytest.mark.parametrize("need", [0.001, 2, 4])
 def test_a_hosted_judge_that_holds_the_need_gets_300_calls_at_most(need):
     run = HOSTED.searched(0, need=need, keys={"price": {"request": 0.001}})
     assert run.summary.arms["a"].slo.held >= need and calls(run) <= 300 and run.now_s < 700
+
+
+def test_a_need_of_over_twice_the_quota_is_not_said_to_hold():
+    assert (QUOTAS[0].searched(0, need=20).summary.arms["a"].slo.held or 0) < 8.5
 
 
 def test_one_replica_is_settled_in_minutes_by_trying_the_need():

@@ -55,8 +55,8 @@ def sizings(summary: Summary) -> list[str]:
         sentences.append("Fewer may do: `sweep --slo` with --need and no list of loads looks for the fewest.")
     if untested := [name for name, size in sized.items() if size.quota_untested]:
         sentences.append(
-            f"A quota by the minute was not tested for {words.some(untested)}, since the levels were shorter. "
-            "--duration 2m would show one."
+            f"A quota by the minute is not ruled out for {words.some(untested)}, since its allowance can carry a short "
+            "level. Look up your limit, or give a --duration of some minutes."
         )
     return sentences
 
