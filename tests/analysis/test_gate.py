@@ -251,7 +251,7 @@ def test_each_lines_requirement_can_be_typed_as_a_limit(margin):
         ("rare-positives", "recall>=99%", "unsure", "54.9% to 100.0%"),
         ("sorted-labels", "recall>=79%", "unsure", "72.7% to 85.7%"),
         ("shuffled-labels", "recall>=79%", "unsure", "72.7% to 85.7%"),
-        ("guard-recall", "unsafe.recall>=80%", "unsure", "75.0%"),
+        ("guard-recall", "unsafe.recall>=80%", "fails", "75.0%"),
         ("guard-recall", "unsafe.fpr<=1%", "holds", "0.0%"),
     ],
 )

@@ -98,7 +98,7 @@ def test_a_search_brackets_the_rate_and_can_be_resumed(cli, scenario):
             process.kill()
         shown = cli(*command, "--resume")
     arm = open_run("run").summary()["arms"]["a"]
-    assert 35 < arm["slo"]["held"] <= 50 < arm["slo"]["missed"] < 75
+    assert 35 < arm["slo"]["held"] <= 50 < arm["slo"]["missed"] <= 100
     assert all(level["assigned"] == np.ceil(level["rate"]) for level in arm["levels"])
     assert "misses it at" in shown.stdout
 

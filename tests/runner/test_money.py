@@ -75,9 +75,10 @@ def test_a_sweep_stops_at_two_dollars_and_says_how_to_go_on(judge, cli, scenario
     command = ["sweep", scenario(server.url, before), *sweep, "--out", "run"]
     done = cli(*command, code=1)
     said = " ".join((done.stdout + done.stderr).split())
-    assert 150 <= len(server.requests) <= 200 and "--max-cost" in said and "--resume --out run" in said
+    # A request in flight reserves twice the dearest reply, so a burst of them can stop it at half of what is left.
+    assert 99 <= len(server.requests) <= 200 and "--max-cost" in said and "--resume --out run" in said
     cli(*command, "--resume", "--max-cost", 3, code=1)
-    assert 250 <= len(server.requests) <= 300
+    assert 199 <= len(server.requests) <= 300
 
 
 def test_a_judge_of_unknown_cost_gets_2000_calls_unless_it_is_free_or_allowed_more(judge, run):

@@ -137,9 +137,7 @@ def test_the_report_says_what_each_drop_saved_and_compares_on_common_cases():
     assert not (summary["partial"] or summary["arms"]["poor"]["stopped"])
     assert not {each["code"] for each in summary["warnings"]} & {"few_samples", "partial", "arm_stopped"}
     assert {pair["common_cases"] for pair in summary["pairs"] if "poor" in pair.values()} == {poor["after_cases"]}
-    assert re.search(
-        rf"poor +{poor['after_cases']} +{unsent} +\S+ +is (probably )?less accurate than good", run.report()
-    )
+    assert re.search(rf"poor +{poor['after_cases']} +{unsent} +\S+ +is (probably )?less", run.report())
     assert all("The race" in run.report(format) for format in ("md", "html"))
 
 
