@@ -17,7 +17,15 @@ from jevtime.analysis.decide.capacity import capacity
 from jevtime.analysis.decide.compare import Flips, flips, matched_arms, watched
 from jevtime.analysis.decide.findings import Finding, figures_meant, findings, settles, subject_of, verdict_of
 from jevtime.analysis.decide.limits import Limit, parse_figure, parse_limit
-from jevtime.analysis.figures.comparison import Difference, alpha_for, conclude, difference, least_finding, remedy_for
+from jevtime.analysis.figures.comparison import (
+    Difference,
+    alpha_for,
+    conclude,
+    difference,
+    least_finding,
+    margin_of,
+    remedy_for,
+)
 from jevtime.analysis.figures.sides import Sides
 from jevtime.analysis.figures.table import FIGURES
 from jevtime.analysis.samples.sample import RunSamples
@@ -141,8 +149,7 @@ def _against_baseline(name: str, found: Difference, gate: Gate, alpha: float) ->
     change = conclude(found, alpha, margin, gate.tolerance)
     fails = change.standing == "worse"
     least = least_finding(found, gate.tolerance)
-    widest = math.log1p(margin * figure.margin_factor) if figure.is_ratio else margin * figure.margin_factor
-    allowed = found.shown(-figure.sign * (least if fails else max(least, widest)))
+    allowed = found.shown(-figure.sign * (least if fails else max(least, margin_of(figure, margin))))
     line = Line("fails", found.sides.new.name, name, figure.name, found.kind, allowed=allowed, flips=flips(found))
     if found.estimate is None:
         line = _without_estimate(line, found)

@@ -134,9 +134,8 @@ def conclude(found: Difference, alpha: float, margin: float | None = None, toler
     if estimate is None:
         return Change(a=finite(found.a), b=finite(found.b), kind=found.kind, remedy=found.why_missing())
     usual_margin = error_model.MARGIN_IN_ONE_RUN if found.sides.is_one_run else error_model.MARGIN_BETWEEN_RUNS
-    margin = figure.margin_factor * (usual_margin if margin is None else margin)
     least = least_finding(found, tolerance)
-    widest = max(least, math.log1p(margin) if figure.is_ratio else margin)
+    widest = max(least, margin_of(figure, usual_margin if margin is None else margin))
 
     def is_finding(value: Array, low: Array, high: Array) -> Array:
         return np.asarray(((low > 0) | (high < 0)) & (np.abs(value) > least))
@@ -166,6 +165,12 @@ def conclude(found: Difference, alpha: float, margin: float | None = None, toler
         is_no_worse=(-low if figure.is_better == "higher" else high) <= widest,
         remedy=remedy_for(found, alpha, is_settled) if standing == "unsure" else None,
     )
+
+
+def margin_of(figure: Figure, margin: float) -> float:
+    """The figure's own part of a margin, on the estimate's scale."""
+    own = figure.margin_factor * margin
+    return math.log1p(own) if figure.is_ratio else own
 
 
 def least_finding(found: Difference, tolerance: float) -> float:
